@@ -1,0 +1,11 @@
+from . import datasets as datasets
+from . import get as get
+from . import metrics as metrics
+from . import pl as pl
+from . import pp as pp
+from . import tl as tl
+from .io import read as read
+from .io import split_modalities as split_modalities
+from .pipeline import run as run
+
+__version__: str

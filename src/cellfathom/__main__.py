@@ -1,0 +1,5 @@
+"""`python -m cellfathom`."""
+
+from .cli import app
+
+app(prog_name="cellfathom")

@@ -1,0 +1,68 @@
+"""The command line. It imports the rest only once a command runs, so that `--help` answers at once."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result that is already in the folder.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """From paired single-cell counts to a clustered, explained map."""
+
+
+@app.command()
+def run(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...",
+            help="Cell Ranger .h5 or matrix folder, .h5mu, .h5ad or .zarr. Several are samples, and are corrected for.",
+        ),
+    ],
+    output: Output,
+    batch_key: Annotated[
+        str | None, typer.Option(help="A column of obs that names each cell's sample, to correct for.")
+    ] = None,
+    batch_from_barcodes: Annotated[
+        bool, typer.Option("--batch-from-barcodes", help="Take the sample from the -1, -2 suffixes of cellranger aggr.")
+    ] = False,
+    layer: Annotated[
+        list[str] | None,
+        typer.Option(help="The layer with the counts: NAME, or MODALITY=NAME for each modality that needs it."),
+    ] = None,
+    resolution: Annotated[float, typer.Option(help="Higher values give more clusters.")] = 1.0,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Analyse counts, and write the result file, markers.csv and figures."""
+    from .job import Job, analyse, load
+
+    job = Job(output, overwrite, batch_key, batch_from_barcodes, layer or [], resolution, seed, inputs)
+    analyse(job, lambda: load(job))
+
+
+@app.command()
+def demo(output: Output = Path("cellfathom-demo"), overwrite: Overwrite = False) -> None:
+    """Analyse a simulated multiome of 3,000 cells. It needs no download."""
+    from ..datasets import simulate
+    from .job import Job, analyse
+
+    analyse(Job(output, overwrite), simulate)

@@ -1,0 +1,1 @@
+"""Passes over count matrices: surveying, reducing, summarising and denoising them."""

@@ -1,0 +1,61 @@
+"""A matrix read as normalised values, block by block, whatever it stores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .blocks import Block, Matrix
+from .survey import SMALLEST_COMPOSITION, Kind, Scale, Survey
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    """How to read stored values: counts are scaled by a factor for each cell and logged, all else is left alone."""
+
+    scale: Scale
+    log_of_base: float = 1.0
+
+    def linear(self, block: Block, factors: np.ndarray) -> np.ndarray:
+        """The block's values on a linear scale. Scaled values have none, and stay as they are."""
+        if self.scale == "log":
+            return np.expm1(block.data * np.float32(self.log_of_base))
+        return block.data if self.scale == "scaled" else block.data * block.per_entry(factors)
+
+    def logged(self, block: Block, factors: np.ndarray) -> np.ndarray:
+        """The values that are tested and shown."""
+        if self.scale in ("log", "scaled"):
+            return block.data
+        values = self.linear(block, factors)
+        return np.log1p(values, out=values)
+
+
+@dataclass(frozen=True)
+class Values:
+    """A matrix with what it holds, and each cell's factor to the median depth."""
+
+    matrix: Matrix
+    found: Survey
+    kind: Kind
+    normaliser: Normaliser
+    factors: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Matrix, found: Survey, kind: Kind, log_base: float | None = None) -> Values:
+        """Depth is a cell's total. For proteins, where one antibody can make most of that, it is the geometric mean."""
+        n_features, depth = matrix.shape[1], found.totals
+        if not found.is_linear or n_features < SMALLEST_COMPOSITION:
+            depth = np.ones_like(depth)
+        elif kind == "protein":
+            logs = matrix.map(lambda block: block._replace(data=np.log1p(block.data)).to_csr(n_features).mean(axis=1))
+            depth = np.expm1(np.concatenate(list(logs)))
+        factors = np.median(depth[depth > 0]) / np.where(depth > 0, depth, np.inf)
+        normaliser = Normaliser(found.scale, np.log(log_base) if log_base else 1.0)
+        return cls(matrix, found, kind, normaliser, factors.astype(np.float32))
+
+    def columns(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The logged values of some distinct features, dense, for all rows or some rising ones."""
+        block = self.matrix.take(rows, features)
+        factors = self.factors if rows is None else self.factors[rows]
+        return block._replace(data=self.normaliser.logged(block, factors)).to_csr(len(features)).toarray()

@@ -1,0 +1,1 @@
+"""Diffusion in each modality, and the fusion of modalities."""

@@ -1,0 +1,40 @@
+"""One modality's picture of the cells, on a common scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph.neighbors import nearest
+from ..graph.walk import Walk, connectivities
+from ..linalg import TINY, row_norms, unit_rows
+
+N_NEIGHBOURS = 15
+
+
+@dataclass(frozen=True)
+class View:
+    """A row for every cell, which is zero where the modality did not measure the cell."""
+
+    points: np.ndarray
+    measured: np.ndarray
+    is_rna: bool = False
+
+    def normalised(self) -> View:
+        """Centred, with rows of nearly unit length and a total variance of 1.
+
+        Length mostly reflects a cell's depth and noise. But with few axes direction alone says too little, so the
+        fewer there are, the softer the scaling.
+        """
+        own = self.points[self.measured]
+        own = own - own.mean(axis=0, dtype=np.float64).astype(np.float32)
+        own = unit_rows(own, float(np.median(row_norms(own))) * (6 / own.shape[1]) ** 2)
+        points = np.zeros_like(self.points)
+        points[self.measured] = own / np.sqrt(own.var(axis=0).sum() + np.float32(TINY))
+        return View(points, self.measured, self.is_rna)
+
+
+def walk_on(points: np.ndarray) -> Walk:
+    """The diffusion operator of some points: a walk on their neighbour graph."""
+    return Walk.on(connectivities(nearest(points, N_NEIGHBOURS).to_csr()))

@@ -1,0 +1,1 @@
+"""Neighbours, partitions and random walks."""

@@ -1,0 +1,151 @@
+"""Nearest neighbours: exact for small inputs, and exact within the nearest k-means cells for large ones.
+
+Both are matrix products followed by one selection kernel. Unlike NN-descent this needs no long compilation, and its
+result does not depend on the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..linalg import group_means, members_of, row_norms
+from ..parallel import each, kernel, spans
+from ..seeds import sample_rows
+
+EXACT_UP_TO = 12_000
+_CELL_SIZE = 256
+_PROBES = 20
+_QUERIES_AT_ONCE = 4_096
+_TILE = (256, 1_024)  # queries by points: the products stay in a core's cache
+_STRIDE = 32
+
+
+class Neighbours(NamedTuple):
+    """For each query, the rows of its neighbours and their Euclidean distances, nearest first."""
+
+    indices: np.ndarray
+    distances: np.ndarray
+
+    def to_csr(self, values: np.ndarray | None = None, n_columns: int | None = None) -> sparse.csr_array:
+        """Queries by points, holding the distances or other values. A zero is stored like any other value."""
+        n, k = self.indices.shape
+        data = (self.distances if values is None else values).astype(np.float32).ravel()
+        indptr = np.arange(n + 1, dtype=np.int32 if n * k < 2**31 else np.int64) * k
+        return sparse.csr_array((data, self.indices.flatten(), indptr), shape=(n, n_columns or n))
+
+
+@kernel
+def _keep_best(
+    costs: np.ndarray, rows: np.ndarray, columns: np.ndarray, own: np.ndarray, best: np.ndarray, found: np.ndarray
+) -> None:
+    """Merge each row of `costs` into that query's sorted list of its cheapest columns, leaving out its own."""
+    last = best.shape[1] - 1
+    for position in range(len(rows)):
+        query, row = rows[position], costs[position]
+        worst = best[query, last]
+        for start in range(0, len(columns), _STRIDE):
+            if start + _STRIDE <= len(columns):  # a vectorised look: most strides hold nothing better
+                stride, better = row[start : start + _STRIDE], False
+                for offset in range(_STRIDE):
+                    better |= stride[offset] < worst
+                if not better:
+                    continue
+            for column in range(start, min(start + _STRIDE, len(columns))):
+                cost = row[column]
+                if cost < worst and columns[column] != own[query]:
+                    slot = last
+                    while slot > 0 and best[query, slot - 1] > cost:
+                        best[query, slot], found[query, slot] = best[query, slot - 1], found[query, slot - 1]
+                        slot -= 1
+                    best[query, slot], found[query, slot] = cost, columns[column]
+                    worst = best[query, last]
+
+
+@kernel
+def _measure(queries: np.ndarray, points: np.ndarray, found: np.ndarray, out: np.ndarray) -> None:
+    """Distances from differences: those from products lose their digits when points are close."""
+    for query in range(len(found)):
+        for slot in range(found.shape[1]):
+            a, b, total = queries[query], points[found[query, slot]], np.float32(0)
+            for axis in range(len(a)):
+                total += (a[axis] - b[axis]) ** 2
+            out[query, slot] = np.sqrt(total)
+
+
+def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None, *, exact: bool = False) -> Neighbours:
+    """The k nearest points to each query or, without queries, each point's k nearest others.
+
+    k is capped at what there is. The search is exact up to `EXACT_UP_TO` points, or when asked.
+    """
+    n = len(points)
+    own = np.arange(n, dtype=np.int32) if queries is None else np.full(len(queries), -1, dtype=np.int32)
+    k = min(k, n - (queries is None))
+    points = np.ascontiguousarray(points, dtype=np.float32)
+    queries = points if queries is None else np.ascontiguousarray(queries, dtype=np.float32)
+    centre = points.mean(axis=0)
+
+    if exact or n <= EXACT_UP_TO or len(queries) * n <= EXACT_UP_TO**2 or k > _CELL_SIZE:
+        cells = [np.arange(*span, dtype=np.int32) for span in spans(n, _TILE[1])]
+        probes, order = None, np.arange(len(queries))
+    else:
+        cells, probes, order = _inverted_file(points, queries)
+    # The cost of point p for query q is |p|^2 / 2 - q.p, which is one product if each gets one more column.
+    targets = [np.column_stack([shifted := centre - points[cell], row_norms(shifted) / 2]).T.copy() for cell in cells]
+    result = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
+
+    def search(span: tuple[int, int]) -> None:
+        rows = order[slice(*span)]
+        asking, left_out = np.column_stack([queries[rows] - centre, np.ones(len(rows), np.float32)]), own[rows]
+        best, found = np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), -1, np.int32)
+
+        def visit(cell: int, visitors: np.ndarray) -> None:
+            for start in range(0, len(visitors), _TILE[0]):
+                some = visitors[start : start + _TILE[0]]
+                _keep_best(asking[some] @ targets[cell], some, cells[cell], left_out, best, found)
+
+        if probes is not None:
+            for asked in (probes[rows, :1], probes[rows, 1:]):  # the home cell first: it sets a tight bound
+                for cell, entries in enumerate(members_of(asked.ravel(), len(cells))):
+                    visit(cell, entries.astype(np.int64) // asked.shape[1])
+        if (short := np.flatnonzero(found[:, -1] < 0)).size:
+            best[short] = np.inf
+            for cell in range(len(cells)):
+                visit(cell, short)
+        _measure(queries[rows], points, found, best)
+        by_distance = np.argsort(best, axis=1, kind="stable")
+        result.indices[rows] = np.take_along_axis(found, by_distance, axis=1)
+        result.distances[rows] = np.take_along_axis(best, by_distance, axis=1)
+
+    if k > 0:
+        deque(each(search, spans(len(queries), 1_024 if probes is None else _QUERIES_AT_ONCE)), maxlen=0)
+    return result
+
+
+def _inverted_file(points: np.ndarray, queries: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """Cells of points, the cells that each query looks in, and an order that keeps like queries together."""
+    rng = np.random.default_rng(0)
+    centres = kmeans(points, len(points) // _CELL_SIZE, rng)
+    probes = nearest(centres, _PROBES, queries, exact=True).indices
+    home = probes[:, 0] if queries is points else assign(points, centres)
+    cells = [cell.astype(np.int32) for cell in members_of(home, len(centres))]
+    region = assign(centres, kmeans(centres, len(queries) // _QUERIES_AT_ONCE + 1, rng))
+    return cells, probes, np.lexsort((probes[:, 0], region[probes[:, 0]]))
+
+
+def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The number of each point's nearest centre."""
+    return nearest(centres, 1, points, exact=True).indices[:, 0]
+
+
+def kmeans(points: np.ndarray, n_centres: int, rng: np.random.Generator, *, rounds: int = 4) -> np.ndarray:
+    """Centres that cut the points into patches of similar size: a few rounds of Lloyd's method on a sample."""
+    points = points[sample_rows(len(points), max(32 * n_centres, 4_000), rng)]
+    centres = points[sample_rows(len(points), max(n_centres, 1), rng)]
+    for _ in range(rounds):
+        used, codes = np.unique(assign(points, centres), return_inverse=True)
+        centres = group_means(points, codes, len(used))
+    return centres

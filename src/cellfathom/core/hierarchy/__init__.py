@@ -1,0 +1,1 @@
+"""Landmark hierarchies and their layouts."""

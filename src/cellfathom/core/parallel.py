@@ -1,0 +1,73 @@
+"""Compiled kernels, and the threads that run them.
+
+Kernels are serial and release the GIL. Work is cut into pieces by the size of the data alone and the pieces are
+combined in order, so no result depends on the number of threads. That also compiles faster than numba's own
+`parallel=True`, and is safe after a fork and inside Dask's workers.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_THREAD_NAME = "cellfathom"
+_REORDER_BUT_KEEP_NAN = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: F) -> F:
+    """Compile a function with numba, cached on disk."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER_BUT_KEEP_NAN)(function)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # loads scipy's own BLAS, so that the controller sees it
+
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread. Its rounding follows its thread count, and its idle threads spin against ours."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield `function(item)` in order, computed on all threads and only a few items ahead."""
+    n_threads = numba.config.NUMBA_NUM_THREADS
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        yield from map(function, items)
+        return
+    with serial_blas(), ThreadPoolExecutor(n_threads, _THREAD_NAME) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def spans(n: int, size: int) -> list[tuple[int, int]]:
+    """Cut `range(n)` into an even number of equal (start, stop) pairs of at most `size`, or into one."""
+    pieces = 1 if n <= size else min(n, 2 * -(-n // (2 * size)))
+    return [(n * i // pieces, n * (i + 1) // pieces) for i in range(pieces)]
+
+
+def over_rows(row_kernel: Callable[..., None], n: int, *args: Any, size: int = 8_192) -> None:
+    """Call `row_kernel(start, stop, *args)` for spans that cover `range(n)`. Each call writes only its own rows."""
+    if n <= size:
+        row_kernel(0, n, *args)
+    else:
+        deque(each(lambda span: row_kernel(*span, *args), spans(n, size)), maxlen=0)

@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..core import checks
+from ..store.contrasts import read_contrast
+
+
+def contrast(
+    data: store.Data,
+    group: str | Sequence[str] | None = None,
+    *,
+    mod: str | None = None,
+    n_features: int | None = None,
+    key: str = "contrast",
+) -> pd.DataFrame:
+    """The result of `tl.contrast` as one long table, by modality and group, with the best markers first.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.contrast`.
+    group
+        One or several groups. By default all.
+    mod
+        One modality. By default all.
+    n_features
+        Keep this many features of each group and modality. By default all.
+    key
+        The `key_added` of `tl.contrast`.
+
+    Returns
+    -------
+    The columns `mod`, `group`, `feature`, `t`, `log10_p`, `log10_q`, `auc`, `log2_fold_change`, and `pct_in` and
+    `pct_out`: the percentages of the group's and the reference's cells that have the feature.
+
+    Examples
+    --------
+    >>> cf.get.contrast(cf.datasets.processed(), "0", n_features=2)["mod"].tolist()
+    ['rna', 'rna', 'atac', 'atac']
+    """
+    checks.whole("n_features", n_features)
+    wanted = None if group is None else [str(name) for name in np.ravel(group)]
+    mods = store.modalities(data) if mod is None else [store.modality(data, mod)]
+    found = [read_contrast(data, modality, key) for modality in mods]
+    known = pd.Index(np.concatenate([entry["groups"] for entry, _ in found])).unique()
+    if unknown := [name for name in wanted or () if name not in known]:
+        raise KeyError(f"{key!r} has no group {unknown[0]!r}. It has {list(known)}.")
+
+    tables = []
+    for modality, (entry, statistics) in zip(mods, found, strict=True):
+        columns = np.flatnonzero(pd.Index(entry["groups"]).isin(known if wanted is None else wanted))
+        order = np.argsort(-statistics.t[:, columns].T, axis=1, kind="stable")[:, :n_features]
+        rows, columns = order.ravel(), np.repeat(columns, order.shape[1])
+        table = {
+            "mod": pd.Categorical([modality.name], [m.name for m in mods]).repeat(len(rows)),
+            "group": pd.Categorical(entry["groups"], known)[columns],
+            "feature": modality.adata.var_names[rows],
+        }
+        tables.append(
+            pd.DataFrame(table | {name: values[rows, columns] for name, values in statistics._asdict().items()})
+        )
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,77 @@
+"""The main road, from raw counts to an explained map."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from . import pp, store, tl
+from .core import checks
+from .core.seeds import Seed, draw_seed
+from .store.transaction import all_or_nothing
+
+CLUSTERS = "integrated_cluster"
+
+
+def steps(
+    data: store.Data, *, layer: store.PerModality[str], batch_key: str | None, resolution: float, rng: Seed
+) -> dict[str, Callable[[], object]]:
+    """The five steps by name, in order, not yet run. With an integer `rng` each gets that seed, as if called by hand."""
+    checks.positive("resolution", resolution)
+    seed = rng if isinstance(rng, int) else draw_seed(np.random.default_rng(rng))
+
+    def contrast() -> None:
+        if data.obs[CLUSTERS].nunique() > 1:
+            tl.contrast(data, CLUSTERS, layer=layer)
+        else:
+            warnings.warn("All cells fell into one cluster, so there are no markers. Raise `resolution`.", stacklevel=3)
+
+    return {
+        "reduce": lambda: pp.reduce(data, layer=layer, batch_key=batch_key, rng=seed),
+        "integrate": lambda: tl.integrate(data, rng=seed),
+        "cluster": lambda: tl.cluster(data, resolution=resolution, rng=seed),
+        "humap": lambda: tl.humap(data, rng=seed),
+        "contrast": contrast,
+    }
+
+
+def run(
+    data: store.Data,
+    *,
+    layer: store.PerModality[str] = None,
+    batch_key: str | None = None,
+    resolution: float = 1.0,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Run `pp.reduce`, `tl.integrate`, `tl.cluster`, `tl.humap` and `tl.contrast`. If one fails, `data` is as it was.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, best with raw counts.
+    layer
+        The layer to read instead of X, or a mapping from modality to layer.
+    batch_key
+        A column of `obs` that names each cell's sample, to correct for.
+    resolution
+        Higher values give more clusters.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.simulate(500)
+    >>> cf.run(mdata)
+    >>> mdata.obsm["X_humap"].shape
+    (500, 2)
+    """
+    data = data.copy() if copy else data
+    with all_or_nothing(data):
+        for step in steps(data, layer=layer, batch_key=batch_key, resolution=resolution, rng=rng).values():
+            step()
+    return data if copy else None

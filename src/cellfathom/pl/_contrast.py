@@ -1,0 +1,97 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from .. import get, store
+from ..store.contrasts import read_contrast
+from ._figure import FAINT, Plot, finish, panels, plain
+
+_LARGEST_DOT, _LARGEST_FOLD = 110, 4
+
+
+def contrast(
+    data: store.Data,
+    group: str | Sequence[str] | None = None,
+    *,
+    mod: str | None = None,
+    n_features: int | None = None,
+    key: str = "contrast",
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the best markers against all groups, with a panel for each modality.
+
+    A dot's area is the share of the group's cells that have the feature, and its colour the fold change.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.contrast`.
+    group
+        The groups whose markers are shown. By default all.
+    mod
+        One modality. By default all.
+    n_features
+        Markers of each group. By default as many as make about 50 in all, and 2 to 15 each.
+    key
+        The `key_added` of `tl.contrast`.
+    ax, show, return_fig
+        As in `pl.embedding`.
+
+    Examples
+    --------
+    >>> ax = cf.pl.contrast(cf.datasets.processed(), mod="rna", show=False)
+    """
+    n_groups = get.contrast(data, group, mod=mod, n_features=1, key=key)["group"].nunique()
+    markers = get.contrast(data, group, mod=mod, n_features=n_features or int(np.clip(50 // n_groups, 2, 15)), key=key)
+    chosen = {str(name): table["feature"].unique() for name, table in markers.groupby("mod", observed=True)}
+    found = {name: read_contrast(data, store.modality(data, name), key) for name in chosen}
+    height = 1.9 + 0.2 * max(len(entry["groups"]) for entry, _ in found.values())
+    made = panels(len(chosen), ax, size=(3 + 0.2 * max(map(len, chosen.values())), height), columns=1)
+
+    for panel, (name, features) in zip(made, chosen.items(), strict=True):
+        (entry, statistics), names = found[name], store.modality(data, name).adata.var_names
+        best = pd.Series(statistics.t.max(axis=1)).groupby(np.asarray(names), sort=False).idxmax()
+        rows, is_scaled = best[list(features)].to_numpy(), entry["params"]["values"] == "scaled"
+        shares = statistics.pct_in[rows]
+        largest = 100 if shares.max() > 50 else max(float(shares.max()), 1e-3)
+        shade, limits = (
+            (statistics.auc, (0, 1)) if is_scaled else (statistics.log2_fold_change, (-_LARGEST_FOLD, _LARGEST_FOLD))
+        )
+        x, y = np.indices(shares.shape).reshape(2, -1)
+        dots = panel.scatter(
+            x,
+            y,
+            _LARGEST_DOT * shares.ravel() / largest,
+            shade[rows].ravel(),
+            cmap="RdBu_r",
+            edgecolors="#666666",
+            linewidths=0.3,
+        )
+        dots.set_clim(*limits)
+        panel.set_xticks(range(len(rows)), [plain(feature) for feature in features], rotation=90, size=8)
+        panel.set_yticks(range(shares.shape[1]), [plain(label) for label in entry["groups"]], size=8)
+        panel.set(
+            xlim=(-0.7, len(rows) - 0.3), ylim=(shares.shape[1] - 0.3, -0.7), ylabel=plain(entry["params"]["groupby"])
+        )
+        panel.set_title(plain(name), loc="left", weight="bold")
+        panel.grid(color=FAINT, linewidth=0.4)
+        panel.set_axisbelow(True)
+        panel.figure.colorbar(
+            dots, ax=panel, shrink=0.7, aspect=14, pad=0.01, label="AUC" if is_scaled else "log2 fold change"
+        )
+        sizes = [
+            Line2D([], [], marker="o", linestyle="", color="grey", markersize=(_LARGEST_DOT * part) ** 0.5)
+            for part in (0.2, 1)
+        ]
+        texts = [f"{largest * part:.3g}% of cells" for part in (0.2, 1)]
+        panel.legend(
+            sizes, texts, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8, borderaxespad=0
+        )
+    return finish(made, show, return_fig)

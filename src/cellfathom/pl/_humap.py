@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .. import store
+from ..core import checks
+from ..store.hierarchy import Hierarchy
+from ._colours import Colouring, colourings
+from ._embedding import LEGENDS, Legend
+from ._figure import Plot, finish, panels
+from ._scatter import plane, scatter
+
+
+def humap(
+    data: store.Data,
+    *,
+    level: int | None = 0,
+    color: str | Sequence[str] | None = None,
+    layer: store.PerModality[str] = None,
+    denoised: bool = False,
+    legend_loc: Legend = "on data",
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw one level of the map. A landmark's area follows its influence, and its colour sums up its cells.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.humap`.
+    level
+        0 shows every cell, and None the top level.
+    color, layer, denoised, legend_loc, ax, show, return_fig
+        As in `pl.embedding`. A landmark gets its cells' most common label, or their mean.
+    key
+        The `key_added` of `tl.humap`.
+
+    Examples
+    --------
+    >>> ax = cf.pl.humap(cf.datasets.processed(), level=1, color="cell_type", show=False)
+    """
+    checks.one_of("legend_loc", legend_loc, LEGENDS)
+    hierarchy, shown = Hierarchy.of(data, key), colourings(data, color, layer, denoised)
+    level = hierarchy.resolve(level)
+    owners = hierarchy.landmark_rows(level)
+    axes = panels(len(shown), ax)
+    for panel, colouring in zip(axes, shown, strict=True):
+        draw_level(panel, hierarchy.layout(level), owners, colouring, legend_loc)
+    return finish(axes, show, return_fig)
+
+
+def levels(
+    data: store.Data,
+    *,
+    color: str | None = None,
+    layer: store.PerModality[str] = None,
+    denoised: bool = False,
+    legend_loc: Legend = "on data",
+    key: str | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw all levels side by side, in their shared frame, from the top down. The arguments are `pl.humap`'s.
+
+    Examples
+    --------
+    >>> len(cf.pl.levels(cf.datasets.processed(), show=False))
+    2
+    """
+    checks.one_of("legend_loc", legend_loc, LEGENDS)
+    hierarchy, colouring = Hierarchy.of(data, key), colourings(data, color, layer, denoised)[0]
+    owners = {level: hierarchy.landmark_rows(level) for level in range(hierarchy.top, -1, -1)}
+    axes, whole = panels(len(owners), columns=2 if len(owners) == 4 else 3), plane(hierarchy.layout(0))
+    for panel, level in zip(axes, owners, strict=True):
+        title = f"Level {level}: {hierarchy.entry['sizes'][level]:,} {'landmarks' if level else 'cells'}"
+        legend = legend_loc if legend_loc == "on data" or level == 0 else None
+        draw_level(panel, hierarchy.layout(level), owners[level], colouring, legend, title)
+        panel.update_datalim([whole.min(axis=0), whole.max(axis=0)])
+    return finish(axes, show, return_fig)
+
+
+def draw_level(
+    ax: Axes, layout: np.ndarray, owners: np.ndarray, colouring: Colouring, legend: Legend, title: str | None = None
+) -> None:
+    """Draw the cells that stand for others: `owners` has the row of the one that stands for each cell."""
+    rows, influence = np.unique(owners, return_counts=True)
+    if len(rows) == len(owners):
+        scatter(ax, layout[owners], colouring, legend=legend, title=title)
+    else:
+        scatter(ax, layout[rows], colouring.summarised(owners), influence=influence, legend=legend, title=title)

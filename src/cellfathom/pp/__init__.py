@@ -1,0 +1,5 @@
+"""Preprocessing."""
+
+from ._reduce import reduce
+
+__all__ = ["reduce"]

@@ -1,0 +1,135 @@
+"""An AnnData or a MuData seen as a list of modalities, each paired with the whole by barcode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from anndata import AnnData
+from mudata import MuData
+
+from ..core.counts.blocks import Matrix
+from ..core.counts.survey import Kind, survey
+from ..core.counts.values import Values
+from .kinds import feature_types, kind_of, modality_name
+
+T = TypeVar("T")
+Data: TypeAlias = AnnData | MuData
+PerModality: TypeAlias = T | Mapping[str, T | None] | None
+
+_NAME_OF_KIND = {"rna": "rna", "atac": "atac", "protein": "prot", None: "rna"}
+
+
+@dataclass(frozen=True)
+class Modality:
+    """One assay. `rows` is the position of each of its cells among the `n_cells` of the whole object."""
+
+    name: str
+    adata: AnnData
+    rows: np.ndarray
+    n_cells: int
+    known_kind: Kind | None
+
+    @property
+    def kind(self) -> Kind:
+        """The model to use. Counts of an unknown assay are treated like RNA."""
+        return self.known_kind or "rna"
+
+    def matrix(self, layer: str | None) -> Matrix:
+        """X or a layer, unread."""
+        if layer is not None and layer not in self.adata.layers:
+            known = [name for name in self.adata.layers if name is not None]
+            raise KeyError(
+                f"Modality {self.name!r} has no layer {layer!r}; it has {known}. "
+                "To name a layer for some modalities only, pass a mapping such as layer={'rna': 'counts'}."
+            )
+        source = self.adata.X if layer is None else self.adata.layers[layer]
+        if source is None:
+            raise ValueError(f"Modality {self.name!r} has no X. Name the layer that holds its counts with `layer`.")
+        return Matrix(source)
+
+    def values(self, layer: str | None) -> Values:
+        """X or a layer, checked and ready to be read as normalised values."""
+        matrix = self.matrix(layer)
+        what = "X" if layer is None else f"Layer {layer!r}"
+        found = survey(matrix, f"{what} of modality {self.name!r}")
+        return Values.of(matrix, found, self.kind, self.adata.uns.get("log1p", {}).get("base"))
+
+    def to_whole(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
+        """Rows in this modality's order, put in the whole object's order, with `fill` for cells that it lacks."""
+        whole = np.full((self.n_cells, *values.shape[1:]), fill, dtype=values.dtype)
+        whole[self.rows] = values
+        return whole
+
+
+def modalities(data: Data) -> list[Modality]:
+    """Every modality, checked. A plain AnnData is one."""
+    if isinstance(data, AnnData):
+        kind = _checked_kind("", data)
+        return [Modality(_NAME_OF_KIND[kind], data, np.arange(data.n_obs), data.n_obs, kind)]
+    if not isinstance(data, MuData):
+        raise TypeError(f"Expected an AnnData or a MuData, not {type(data).__name__}. Load a file with cf.read(path).")
+    if not data.mod:
+        raise ValueError("The MuData has no modalities. Add at least one.")
+    if getattr(data, "axis", 0) != 0:
+        raise ValueError("The MuData's modalities must share cells (axis=0). Join samples with anndata.concat first.")
+    found = [
+        Modality(name, adata, _pair(data, name), len(data.obs_names), _checked_kind(name, adata))
+        for name, adata in data.mod.items()
+    ]
+    seen = np.bincount(np.concatenate([mod.rows for mod in found]), minlength=len(data.obs_names))
+    if not seen.all():
+        raise ValueError(f"{np.sum(seen == 0):,} cells of the MuData are in no modality any more. Call mdata.update().")
+    return found
+
+
+def modality(data: Data, name: str | None) -> Modality:
+    """One modality by name. None will do if there is only one."""
+    found = {mod.name: mod for mod in modalities(data)}
+    if name is None and len(found) == 1:
+        return next(iter(found.values()))
+    if name not in found:
+        raise KeyError(f"`mod` must be one of {list(found)}, not {name!r}.")
+    return found[name]
+
+
+def per_modality(value: PerModality[T], mods: Sequence[Modality], argument: str) -> dict[str, Any]:
+    """An argument's value for each modality: one for all, or a mapping in which a missing name means None."""
+    names = [mod.name for mod in mods]
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(names, value)
+    if unknown := [name for name in value if name not in names]:
+        raise KeyError(f"`{argument}` names {unknown}, but the modalities are {names}.")
+    return {name: value.get(name) for name in names}
+
+
+def _checked_kind(name: str, adata: AnnData) -> Kind | None:
+    what = f"Modality {name!r}" if name else "The data"
+    if 0 in adata.shape:
+        raise ValueError(
+            f"{what} has {adata.n_obs} cells and {adata.n_vars} features. Check the filters applied to it."
+        )
+    var = adata.var.to_memory() if hasattr(adata.var, "to_memory") else adata.var
+    types = feature_types(var)
+    if types is not None and len({modality_name(kind) for kind in types.unique()}) > 1:
+        raise ValueError(
+            f"{what} holds several feature types ({', '.join(types.unique())}), which need different models. "
+            "Make a modality of each with cf.split_modalities(adata)."
+        )
+    return kind_of(name, var)
+
+
+def _pair(data: MuData, name: str) -> np.ndarray:
+    own, whole = data.mod[name].obs_names, data.obs_names
+    if not (own.is_unique and whole.is_unique):
+        repeated = (own if not own.is_unique else whole).to_series().loc[lambda names: names.duplicated()].iloc[0]
+        raise ValueError(
+            f"Barcodes repeat (for example {repeated!r}), so the modalities cannot be paired. "
+            "Add each cell's sample to its name, in the same way in every modality."
+        )
+    rows = np.arange(len(own)) if own.equals(whole) else whole.get_indexer(own)
+    if (rows < 0).any():
+        raise ValueError(f"{np.sum(rows < 0):,} cells of {name!r} are unknown to the MuData. Call mdata.update().")
+    return rows

@@ -1,0 +1,61 @@
+"""Contrasts, to and from their slots. Labels are stored as values, never as keys, so any text can be one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.explanation.contrast import Statistics
+from .annotations import column, labels
+from .containers import Data, Modality
+from .results import record, stored
+
+N_MARKERS = 100
+"""The length of the rankings kept in scanpy's format."""
+
+
+def write_contrast(
+    mod: Modality, key: str, found: Statistics, groups: Sequence[str], params: dict[str, Any], **contents: Any
+) -> None:
+    """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
+    for name, values in found._asdict().items():
+        mod.adata.varm[f"{key}_{name}"] = values
+    order = np.argsort(-found.t, axis=0, kind="stable")[:N_MARKERS]
+
+    def ranked(values: np.ndarray) -> np.recarray:
+        return np.rec.fromarrays(list(values.T), dtype=[(group, values.dtype) for group in groups])
+
+    def top(values: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(values, order, axis=0)
+
+    mod.adata.uns[key] = record(
+        mod.adata,
+        "tl.contrast",
+        {"use_raw": False, "corr_method": "benjamini-hochberg", **params},
+        groups=np.array(groups, dtype=object),
+        names=ranked(np.array(mod.adata.var_names, dtype=object)[order]),
+        scores=ranked(top(found.t)),
+        logfoldchanges=ranked(top(found.log2_fold_change)),
+        pvals=ranked(10 ** top(found.log10_p).astype(np.float64)),
+        pvals_adj=ranked(10 ** top(found.log10_q).astype(np.float64)),
+        **contents,
+    )
+
+
+def fingerprint(groups: pd.Categorical) -> np.ndarray:
+    """The groups' sizes, rising: they survive reordering the cells and renaming the groups."""
+    return np.sort(np.unique(groups.codes[groups.codes >= 0], return_counts=True)[1])
+
+
+def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
+    """One modality's entry and statistics, unless the cells or their groups have changed since."""
+    entry = stored(mod.adata, key, "tl.contrast")
+    groupby = entry["params"]["groupby"]
+    if column(data, groupby) is not None:
+        now = labels(data, groupby)
+        if not np.array_equal(fingerprint(now[mod.rows]), entry["fingerprint"]):
+            raise ValueError(f"{key!r} is stale: obs[{groupby!r}] has changed since. Run cf.tl.contrast again.")
+    return entry, Statistics(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Statistics._fields))

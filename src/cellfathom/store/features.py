@@ -1,0 +1,55 @@
+"""Finding features by name, and reading their values for every cell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .containers import Data, Modality, PerModality, modalities, modality, per_modality
+
+
+class Feature(NamedTuple):
+    """A feature's modality and its column there."""
+
+    mod: Modality
+    column: int
+
+
+def locate(data: Data, names: Sequence[str], mod: str | None = None) -> list[Feature]:
+    """Find each name, given as `"CD4"` or `"prot:CD4"`. A name that fits several features is refused."""
+    mods = modalities(data) if mod is None else [modality(data, mod)]
+    found = []
+    for name in names:
+        matches = [
+            Feature(candidate, int(column))
+            for candidate in mods
+            for text in {name, name.removeprefix(f"{candidate.name}:")}
+            if text in candidate.adata.var_names
+            for column in np.atleast_1d(np.arange(candidate.adata.n_vars)[candidate.adata.var_names.get_loc(text)])
+        ]
+        if not matches:
+            raise KeyError(f"There is no feature {name!r} in {[candidate.name for candidate in mods]}.")
+        if len(owners := {match.mod.name for match in matches}) > 1:
+            raise ValueError(f"{name!r} is in several modalities. Name one, as in '{min(owners)}:{name}'.")
+        if len(matches) > 1:
+            raise ValueError(
+                f"{len(matches)} features are named {name!r}. Call var_names_make_unique() on {min(owners)!r}."
+            )
+        found.append(matches[0])
+    return found
+
+
+def feature_values(data: Data, features: Sequence[Feature], layer: PerModality[str] = None) -> np.ndarray:
+    """Cells by features: log-normalised if counts are stored, otherwise as stored. NaN where a cell is unmeasured."""
+    mods = modalities(data)
+    layers = per_modality(layer, mods, "layer")
+    out = np.full((len(data.obs_names), len(features)), np.nan, dtype=np.float32)
+    for mod in mods:
+        if wanted := [i for i, feature in enumerate(features) if feature.mod.name == mod.name]:
+            columns, position = np.unique([features[i].column for i in wanted], return_inverse=True)
+            values = mod.values(layers[mod.name])
+            measured = values.found.n_detected > 0
+            out[np.ix_(mod.rows[measured], wanted)] = values.columns(columns)[np.ix_(measured, position)]
+    return out

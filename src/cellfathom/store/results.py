@@ -1,0 +1,104 @@
+"""Stored results: their slots' names, their format version, and whether they still fit the cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .containers import Data
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The slots of one result. A user's key is used verbatim; the default one gets scanpy's `X_` in `obsm`."""
+
+    uns: str
+    obsm: str
+    is_default: bool
+
+    @classmethod
+    def of(cls, data: Data, key: str | None, default: str) -> Keys:
+        """The slots for `key_added` or `key`."""
+        if key is None or key == default:
+            return cls(default, f"X_{default}", True)
+        if not isinstance(key, str) or not key or "/" in key or key in getattr(data, "mod", ()):
+            raise ValueError(f"{key!r} cannot be a key. Choose text without '/' that is not a modality's name.")
+        return cls(key, key, False)
+
+    def part(self, name: str) -> str:
+        """The slot of one part of the result, such as `humap_level`."""
+        return f"{self.uns}_{name}"
+
+
+def record(data: Data, made_by: str, params: dict[str, Any], **contents: Any) -> dict[str, Any]:
+    """An entry for `uns`. Parameters that are None are left out."""
+    params = {name: value for name, value in params.items() if value is not None}
+    return {
+        "format_version": FORMAT_VERSION,
+        "made_by": made_by,
+        "n_obs": len(data.obs_names),
+        "params": params,
+        **contents,
+    }
+
+
+def stored(data: Data, key: str, made_by: str, *, any_cells: bool = False) -> dict[str, Any]:
+    """An entry of `uns` that `made_by` wrote. Unless it holds for `any_cells`, it is stale once cells were removed."""
+    entry = data.uns.get(key)
+    if not hasattr(entry, "get") or entry.get("made_by") != made_by:
+        raise KeyError(f"There is no result of cf.{made_by} under {key!r}. Run cf.{made_by} first.")
+    if entry["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{key!r} was stored by a newer cellfathom, in format {entry['format_version']}. Upgrade.")
+    if not any_cells and entry["n_obs"] != len(data.obs_names):
+        raise ValueError(
+            f"{key!r} is stale: it was computed on {entry['n_obs']:,} cells, and there are now "
+            f"{len(data.obs_names):,}. Run cf.{made_by} again."
+        )
+    return entry
+
+
+def embedding(data: Data, key: str, argument: str = "use_rep", *, partial: bool = False) -> np.ndarray:
+    """An entry of `obsm`, named with or without `X_`, as float32. With `partial`, whole rows may be NaN."""
+    name = next((name for name in (key, f"X_{key}", key.removeprefix("X_")) if name in data.obsm), None)
+    if name is None and (key != "X" or data.X is None):
+        step = {
+            "reduced": "pp.reduce",
+            "low_rank": "tl.local_low_rank",
+            "integrated": "tl.integrate",
+            "humap": "tl.humap",
+        }.get(key.removeprefix("X_"))
+        remedy = f"Run cf.{step} first." if step else f"Set `{argument}` to one of {list(data.obsm)}."
+        raise KeyError(f"There is no obsm[{key!r}]. {remedy}")
+    source = data.X if name is None else data.obsm[name]
+    points = np.asarray(source.toarray() if sparse.issparse(source) else source, dtype=np.float32)
+    points = points.reshape(len(points), -1)
+    broken = ~np.isfinite(points).all(axis=1)
+    if partial and broken.any():
+        broken &= ~np.isnan(points).all(axis=1)
+    if broken.any():
+        raise ValueError(
+            f"{key!r} has NaN or infinite values in {broken.sum():,} cells. Remove those cells, or recompute it."
+        )
+    return np.ascontiguousarray(points)
+
+
+def graph(data: Data, neighbors_key: str) -> tuple[sparse.csr_array, np.ndarray | None]:
+    """A neighbour graph in scanpy's format, made symmetric and without loops, and its points if they are known."""
+    entry = data.uns.get(neighbors_key)
+    slot = entry.get("connectivities_key", "connectivities") if hasattr(entry, "get") else None
+    if slot not in data.obsp:
+        step = "cf.tl.integrate" if neighbors_key == "integrated" else "cf.tl.integrate or sc.pp.neighbors"
+        raise KeyError(f"There is no neighbour graph under {neighbors_key!r}. Run {step} first.")
+    weights = sparse.csr_array(data.obsp[slot], dtype=np.float32)
+    if "made_by" in entry:
+        stored(data, neighbors_key, "tl.integrate")
+    else:
+        weights = sparse.triu(weights.maximum(weights.T), k=1, format="csr")
+        weights = weights + weights.T
+    rep = entry.get("params", {}).get("use_rep", "X_pca")
+    return weights, embedding(data, rep) if isinstance(rep, str) and rep in data.obsm else None

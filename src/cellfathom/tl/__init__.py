@@ -1,0 +1,5 @@
+"""Tools. Each reads slots, calls the core, and then writes its result."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
