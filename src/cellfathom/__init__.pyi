@@ -4,6 +4,9 @@ from . import metrics as metrics
 from . import pl as pl
 from . import pp as pp
 from . import tl as tl
+from .explorer import explore as explore
+from .explorer import read_annotations as read_annotations
+from .explorer import write_report as write_report
 from .io import read as read
 from .io import split_modalities as split_modalities
 from .pipeline import run as run

@@ -1,10 +1,10 @@
 """The only code that knows containers: pairing cells by barcode, naming slots, and the stored format's version."""
 
 from .annotations import aligned, column, complete_labels, labels, mask, refresh_copies, required_column, write_obs
-from .features import Feature, feature_values, locate
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
-from .results import FORMAT_VERSION, Keys, embedding, graph, record, stored
+from .features import Feature, feature_values, locate
 from .points import views
+from .results import FORMAT_VERSION, Keys, embedding, graph, record, stored
 
 __all__ = [
     "FORMAT_VERSION",

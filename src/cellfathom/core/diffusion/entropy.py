@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csgraph
 
-from ..linalg import TINY, indicator, row_norms
 from ..graph.walk import Walk
+from ..linalg import TINY, indicator, row_norms
 
 LONGEST_TIME = 100
 _DENSE_UP_TO, _PROBES, _LANCZOS_STEPS = 400, 32, 40
