@@ -18,7 +18,7 @@ CLUSTERS = "integrated_cluster"
 def steps(
     data: store.Data, *, layer: store.PerModality[str], batch_key: str | None, resolution: float, rng: Seed
 ) -> dict[str, Callable[[], object]]:
-    """The five steps by name, in order, not yet run. With an integer `rng` each gets that seed, as if called by hand."""
+    """The five steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
     checks.positive("resolution", resolution)
     seed = rng if isinstance(rng, int) else draw_seed(np.random.default_rng(rng))
 

@@ -107,5 +107,5 @@ def _on_disk(group: Any, backed: bool = True) -> AnnData:
             return anndata.io.read_elem(element)
         return element if hasattr(element, "shape") else anndata.io.sparse_dataset(element)
 
-    layers = {name: matrix(group["layers"][name]) for name in (group["layers"] if "layers" in group else ())}
+    layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
     return AnnData(matrix(group["X"]) if "X" in group else None, layers=layers, **_annotations(group))

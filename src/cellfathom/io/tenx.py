@@ -44,8 +44,8 @@ def read_mtx(matrix: Path) -> AnnData:
     counts = sparse.csr_matrix(io.mmread(matrix).T, dtype=np.float32)
     if counts.shape != (len(barcodes), len(features)):
         raise Unreadable(
-            f"the matrix has {counts.shape[1]:,} features and {counts.shape[0]:,} cells, but {len(features):,} features "
-            f"and {len(barcodes):,} barcodes are listed. Fetch the three files again, from one run"
+            f"the matrix has {counts.shape[1]:,} features and {counts.shape[0]:,} cells, but "
+            f"{len(features):,} features and {len(barcodes):,} barcodes are listed. Fetch the three files again, from one run"
         )
     return AnnData(counts, obs=pd.DataFrame(index=barcodes.to_numpy()), var=_var(features))
 

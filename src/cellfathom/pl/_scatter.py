@@ -26,6 +26,7 @@ def scatter(
     influence: np.ndarray | None = None,
     legend: str | None = "on data",
     title: str | None = None,
+    n_sharing: int | None = None,
 ) -> None:
     """Draw the rows of a layout that are not NaN. A mark's area follows its influence."""
     shown = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(layout).all(axis=1)))  # no group on top
@@ -34,7 +35,7 @@ def scatter(
         rgba = _graded(ax, colouring.values)
     else:
         rgba = colors.to_rgba_array([*(colouring.colours or ()), FAINT])[colouring.values]
-    draw_points(ax, points, rgba, None if influence is None else influence[shown])
+    draw_points(ax, points, rgba, None if influence is None else influence[shown], n_sharing)
     ax.set(xticks=[], yticks=[], title=plain(colouring.title if title is None else title))
     ax.set_aspect("equal", adjustable="datalim")
     ax.spines[:].set_visible(False)
@@ -52,10 +53,15 @@ def plane(layout: np.ndarray) -> np.ndarray:
     return np.column_stack([layout, np.random.default_rng(0).uniform(0, np.nanstd(layout) / 2, len(layout))])
 
 
-def draw_points(ax: Axes, points: np.ndarray, rgba: np.ndarray, influence: np.ndarray | None = None) -> None:
-    """Marks or, for very many points, an image in which each pixel has its points' mean colour."""
+def draw_points(
+    ax: Axes, points: np.ndarray, rgba: np.ndarray, influence: np.ndarray | None = None, n_sharing: int | None = None
+) -> None:
+    """Marks or, for very many points, an image in which each pixel has its points' mean colour.
+
+    Marks are sized for `n_sharing` points on the panel, by default these.
+    """
     if len(points) < _RASTER_FROM:
-        areas = min(_INK_AREA / max(len(points), 1), 45.0)
+        areas = min(_INK_AREA / max(n_sharing or len(points), 1), 45.0)
         if influence is not None:
             areas = np.clip(areas * influence / influence.mean(), 2, 12 * areas)
         edges = {"linewidths": 0} if influence is None else {"linewidths": 0.25, "edgecolors": "white"}
@@ -90,8 +96,10 @@ def _name_in_place(ax: Axes, points: np.ndarray, codes: np.ndarray, names: list[
         own = points[codes == code][:300]
         anchor = own[np.sqrt(spatial.distance.cdist(own, own)).sum(axis=1).argmin()]
         half = np.array([2.9 * len(names[code]) + 2, 6]) * unit
-        taken = (np.abs((anchor + spiral)[:, None] - centres) < halves + half).all(axis=2).any(axis=1)
-        spot = anchor + spiral[taken.argmin()]
+        covers = (np.quantile(np.abs(own - anchor), 0.8, axis=0) < half).all()  # the name would hide its whole group
+        free = anchor + spiral + [0, 9 * unit * covers]
+        taken = (np.abs(free[:, None] - centres) < halves + half).all(axis=2).any(axis=1)
+        spot = free[taken.argmin()]
         centres, halves = np.vstack([centres, spot]), np.vstack([halves, half])
         if taken[0]:
             ax.plot(*np.transpose([anchor, spot]), color=INK, linewidth=0.5)

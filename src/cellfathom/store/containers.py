@@ -52,7 +52,14 @@ class Modality:
 
     def values(self, layer: str | None) -> Values:
         """X or a layer, checked and ready to be read as normalised values."""
-        matrix = self.matrix(layer)
+        return self._values(self.matrix(layer), layer)
+
+    def values_of(self, rows: np.ndarray, layer: str | None) -> Values | None:
+        """The same for some rising rows, in memory, or None if they hold nothing."""
+        block = self.matrix(layer).take(rows)
+        return self._values(Matrix(block.to_csr(self.adata.n_vars)), layer) if len(block.data) else None
+
+    def _values(self, matrix: Matrix, layer: str | None) -> Values:
         what = "X" if layer is None else f"Layer {layer!r}"
         found = survey(matrix, f"{what} of modality {self.name!r}")
         return Values.of(matrix, found, self.kind, self.adata.uns.get("log1p", {}).get("base"))

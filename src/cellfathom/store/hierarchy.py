@@ -1,4 +1,4 @@
-"""The HUMAP hierarchy, to and from its slots. All that concerns a cell is in that cell's rows, so it survives reordering."""
+"""The HUMAP hierarchy, to and from its slots. It is kept in the cells' own rows, so it survives reordering."""
 
 from __future__ import annotations
 

@@ -78,8 +78,8 @@ def _require_same_features(name: str, parts: Mapping[str, Modality]) -> None:
         share = shared / max(mod.adata.var_names.nunique(), other.adata.var_names.nunique())
         if mod.kind == "atac" and share < 1:
             raise ValueError(
-                f"The peak sets of {first!r} and {sample!r} differ ({shared:,} peaks in common), and joining them would "
-                "make a false batch effect. Count all samples on one set of peaks, as cellranger-arc aggr does."
+                f"The peak sets of {first!r} and {sample!r} differ ({shared:,} peaks in common), and joining them "
+                "would make a false batch effect. Count all samples on one set of peaks, as cellranger-arc aggr does."
             )
         if share < _LEAST_SHARED_GENES:
             raise ValueError(

@@ -11,7 +11,7 @@ from scipy import sparse
 from .. import store
 from ..core import checks
 from ..core.diffusion import published
-from ..core.diffusion.fusion import Joint, fuse
+from ..core.diffusion.fusion import Joint, Recipe, fuse
 from ..core.diffusion.views import N_NEIGHBOURS, View
 from ..core.diffusion.weights import weigh
 from ..core.graph.neighbors import nearest
@@ -49,7 +49,7 @@ def integrate(
     n_neighbors
         Neighbours of each cell, not counting itself.
     key_added
-        Write to `obsm[key_added]`, `uns[key_added]` and `obs["<key_added>_<mod>_weight"]`, and name the graphs after it.
+        Write to `obsm[key_added]`, `uns[key_added]` and `obs["<key_added>_<mod>_weight"]`, and name the graphs so.
     rng
         A seed or a generator.
     copy
@@ -128,7 +128,7 @@ def _weighted(
             "no weight. Usually the barcodes are mispaired. If they are right, set `weights`.",
             stacklevel=3,
         )
-    return fuse(views, verdict.weights if given is None else given, n_neighbors, rng)
+    return fuse(views, verdict.weights if given is None else given, n_neighbors, rng, Recipe(by_cell=given is None))
 
 
 def _require_overlap(measured: np.ndarray, names: list[str]) -> None:

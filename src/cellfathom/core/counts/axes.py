@@ -75,9 +75,9 @@ def fit_axes(
     """Fit up to k axes.
 
     With `relative` this is correspondence analysis: rows are compared as shares of their totals, and rows and
-    features are weighted by their sampling precision. A feature's total has a quarter of the median total added, so that the
-    rarest do not count as much as any other. Otherwise it is plain PCA. No row's squared length counts for more than
-    `loudest` times the median, so that a few odd cells cannot claim axes.
+    features are weighted by their sampling precision. A feature's total has a quarter of the median total added, so
+    that the rarest do not count as much as any other. Otherwise it is plain PCA. No row's squared length counts for
+    more than `loudest` times the median, so that a few odd cells cannot claim axes.
     """
     rows = [block.to_csr(n_features) for block in blocks]
     sizes = [_sizes(block, n_features, relative) for block in blocks]

@@ -150,10 +150,6 @@ class Matrix:
         wanted = np.ones(self.shape[0], dtype=bool) if rows is None else np.isin(np.arange(self.shape[0]), rows)
         return Block.stack(self.map(lambda block, keep: block.select(np.flatnonzero(keep), table), wanted))
 
-    def subset(self, rows: np.ndarray) -> Matrix:
-        """Some rows, in rising order, as a matrix in memory."""
-        return Matrix(self.take(rows).to_csr(self.shape[1]))
-
     def _map(self, function: Callable[..., R], per_cell: Sequence[np.ndarray], entries: int) -> Iterator[R]:
         """Blocks are cut by the density of the first rows, which every kind of source tells cheaply and alike."""
         first = self._block(0, min(self.shape[0], _ROWS_TO_GAUGE_DENSITY))

@@ -20,7 +20,7 @@ from .values import Values
 Transform: TypeAlias = Literal["root", "log", "none"]
 
 MOST_AXES = (32, 48)
-"""The cap on the rank rises between these with the number of cells. Batch effects take up axes, so they get the most."""
+"""The cap on the rank rises between these with the number of cells. Batch effects take up axes, and get the most."""
 SPARE_AXES = 8
 """Axes kept below the noise edge. Faint types hide in them, and show once neighbours and modalities are pooled."""
 MOST_FEATURES: dict[Kind, int] = {"rna": 5_000, "atac": 40_000, "protein": 5_000}

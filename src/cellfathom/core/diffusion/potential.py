@@ -26,7 +26,7 @@ def patches(points: np.ndarray, most: int, rng: np.random.Generator) -> sparse.c
 def potential_embedding(
     graph: sparse.csr_array, points: np.ndarray, n_dims: int, t: int | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
-    """Embed by distances between the logarithms of t-step distributions. Returns t too: by default the entropy's knee."""
+    """Embed by distances between the logarithms of t-step distributions. Returns t too, by default the knee."""
     to_landmarks = sparse.csr_array(graph + sparse.eye_array(len(points), dtype=np.float32)) @ patches(
         points, _LANDMARKS, rng
     )

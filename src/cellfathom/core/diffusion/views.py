@@ -10,7 +10,7 @@ from ..graph.neighbors import nearest
 from ..graph.walk import Walk, connectivities
 from ..linalg import TINY, row_norms, unit_rows
 
-N_NEIGHBOURS = 15
+N_NEIGHBOURS = 20
 
 
 @dataclass(frozen=True)

@@ -51,12 +51,13 @@ def _own_structure(points: np.ndarray, walk: Walk, rng: np.random.Generator) -> 
     return t, max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, 0.05)
 
 
-def weigh(views: Sequence[View], rng: np.random.Generator) -> Verdict:
+def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | bool = False) -> Verdict:
     """Weigh modalities by the structure that they hold, as far as another modality bears it out.
 
     One modality leads, with weight 1: the one with most structure. Each other gets its structure, up to twice what
     another's walk confirms, as a share of the leader's and at most 1. Two modalities that share nothing cannot say
-    which is mispaired, so RNA's structure counts double for the lead.
+    which is mispaired, so RNA's structure counts double for the lead. A modality known to be rightly
+    `paired` needs no confirmation.
     """
     order = rng.permutation(len(views[0].measured))
     seed = rng.integers(2**31)
@@ -87,6 +88,6 @@ def weigh(views: Sequence[View], rng: np.random.Generator) -> Verdict:
     if len(views) > 2 and np.count_nonzero(confirmed > CONFIRMED) >= 2:
         claims = claims * (confirmed > CONFIRMED)
     leading = claims == claims.max()
-    merit = np.where(leading, structure, np.fmin(structure, 2 * confirmed))
+    merit = np.where(leading | paired, structure, np.fmin(structure, 2 * confirmed))
     weights = np.where(leading, 1, np.minimum(merit / (structure[leading].max() + TINY), 1))
     return Verdict(times, structure, confirmed, weights)

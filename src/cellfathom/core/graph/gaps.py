@@ -1,0 +1,79 @@
+"""Keeping only those splits that have a gap in the density between their sides.
+
+A clustering cuts any cloud or gradient into pieces. As in ISO-SPLIT (Magland and Barnett, 2015), two pieces are the
+same population if their cells, projected on the line between their centres, show no valley.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from ..linalg import TINY, indicator
+
+_FEWEST_SOUND = 5
+_DEEP_ENOUGH = 0.5  # the valley's height over the lower peak's
+_SURE_ENOUGH = 2.8  # standard errors
+
+
+def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    """Merge adjacent groups, the least divided first, until a clear valley lies between all that are left.
+
+    Only `sound` cells are evidence: shallow ones fall between the types and would fill every valley. A group made of
+    them is merged last, so that it cannot serve as a bridge.
+    """
+    labels = labels.copy()
+    members = indicator(labels, labels.max() + 1)
+    contact = (members @ graph @ members.T).toarray()
+    np.fill_diagonal(contact, 0)
+    has_evidence = np.bincount(labels, sound) >= np.maximum(np.bincount(labels) / 2, _FEWEST_SOUND)
+    valleys: dict[tuple[int, int], tuple[float, bool]] = {}
+
+    def merge(into: int, group: int) -> None:
+        labels[labels == group] = into
+        contact[into] = contact[:, into] = contact[into] + contact[group]
+        contact[group] = contact[:, group] = contact[into, into] = 0
+
+    while True:
+        for a, b in combinations(np.flatnonzero(has_evidence).tolist(), 2):
+            if contact[a, b] and (a, b) not in valleys:
+                valleys[a, b] = _valley(points[sound & (labels == a)], points[sound & (labels == b)])
+        if not (unclear := {pair: height for pair, (height, is_clear) in valleys.items() if not is_clear}):
+            break
+        a, b = max(unclear, key=unclear.__getitem__)
+        merge(a, b)
+        valleys = {pair: found for pair, found in valleys.items() if a not in pair and b not in pair}
+    for group in np.flatnonzero(~has_evidence):
+        if contact[group].any():
+            merge(int(contact[group].argmax()), group)
+    return labels
+
+
+def _valley(first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
+    """The emptiest window between the two centres over the emptier centre's, and whether that is a clear valley.
+
+    Directions in which the groups are long are damped first, or a gradient would tilt the line. Each cell is left out
+    of its own centre, or in many dimensions it would pull that centre towards itself.
+    """
+    own = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)])
+    variances, axes = np.linalg.eigh(own.T @ own)
+    noise = variances.mean() * (1 + np.sqrt(own.shape[1] / len(own))) ** 2 + TINY
+    damping = axes * np.sqrt(noise / np.maximum(variances, noise))
+    line, (own_first, own_second) = (
+        (second.mean(axis=0) - first.mean(axis=0)) @ damping,
+        np.split(own @ damping, [len(first)]),
+    )
+    sides = (
+        own_first @ line + (own_first**2).sum(axis=1) / max(len(first) - 1, 1),
+        own_second @ line + line @ line - (own_second**2).sum(axis=1) / max(len(second) - 1, 1),
+    )
+    low, high = np.median(sides[0]), np.median(sides[1])
+    if high <= low:
+        return np.inf, False
+    positions = (np.concatenate(sides) - low) / (high - low)
+    counts = np.sum(np.abs(positions[:, None] - np.array([0, 1, 0.35, 0.5, 0.65])) < 0.2, axis=0)
+    peak, floor = counts[:2].min(), counts[2:].min()
+    is_clear = floor < _DEEP_ENOUGH * peak and np.sqrt(2) * (np.sqrt(peak) - np.sqrt(floor)) > _SURE_ENOUGH
+    return (floor + 1) / (peak + 1), bool(is_clear)

@@ -1,0 +1,190 @@
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..core import checks
+from ..core.counts.batches import harmonise
+from ..core.counts.reduction import reduce
+from ..core.diffusion.views import View
+from ..core.diffusion.weights import CONFIRMED
+from ..core.hierarchy import drill
+from ..core.hierarchy.frame import spread
+from ..core.seeds import Seed, draw_seed
+from ..store.drill import enclosing, selection
+from ..store.hierarchy import Hierarchy, scattered
+from ._graphs import graph_and_points
+
+
+def drill_down(
+    data: store.Data,
+    mask_obs: Any,
+    *,
+    key_added: str = "drill",
+    recompute: bool = True,
+    groupby: str = "integrated_cluster",
+    level: int | None = None,
+    context: bool = False,
+    resolution: float = 1.0,
+    merge: bool = True,
+    layer: store.PerModality[str] = None,
+    humap_key: str | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Look closer at some cells, without subsetting the object.
+
+    A selection inside an earlier drill-down nests in that one.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, usually after `cf.run`.
+    mask_obs
+        A boolean mask or the name of one in `obs`; one or more groups of `groupby`; or landmarks, by barcode.
+    key_added
+        The name of the result.
+    recompute
+        True fits features, axes, weights, graph, sub-clusters and map to the selection alone, so that differences too
+        faint for the global axes appear. False opens the next level of the hierarchy, as in the HUMAP paper.
+    groupby
+        The column of `obs` whose groups `mask_obs` names.
+    level
+        The level of the landmarks named, or the level to open. By default the one that is in view: the top, or the
+        one that the enclosing drill-down shows.
+    context
+        When opening a level, keep the other landmarks around the selection.
+    resolution
+        Of the Leiden clustering that proposes sub-clusters.
+    merge
+        Merge sub-clusters that have no gap in density between them. False also cuts up gradients and plain noise.
+    layer
+        The layer with the counts. By default the one that `pp.reduce` read. Its `batch_key` is used too.
+    humap_key
+        The `key_added` of `tl.humap`.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    `obsm[key_added]`, the map, and `obs["<key_added>_cluster"]`, both missing outside the selection, and
+    `uns[key_added]`. Recomputing adds `obsm["<key_added>_integrated"]`. When a level is opened, the groups are
+    `groupby`'s. To contrast sibling sub-clusters, call `tl.contrast(data, "<key_added>_cluster")`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.tl.drill_down(mdata, ["L0", "L1"], groupby="lineage", key_added="two")
+    >>> bool(mdata.obs["two_cluster"].notna().eq(mdata.obs["lineage"].isin(["L0", "L1"])).all())
+    True
+    """
+    data = data.copy() if copy else data
+    checks.positive("resolution", resolution)
+    keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
+    selected, level = selection(data, mask_obs, groupby, level, humap_key)
+    parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)
+    params = {"recompute": recompute, "parent": parent, "humap_key": humap_key, "context": context}
+    contents: dict[str, Any] = {}
+
+    if recompute:
+        if context:
+            raise ValueError("`context` is for opening a level. Set recompute=False with it.")
+        checks.enough_cells(len(rows), "The selection")
+        views, depths, paired = _own_views(data, selected, layer, draw_seed(generator))
+        before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
+        found = drill.afresh(list(views.values()), depths, paired, before, resolution, merge, generator)
+        layout, codes = scattered(found.layout, rows, n), np.full(n, -1)
+        codes[rows] = found.labels
+        groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
+        contents = {"weights": dict(zip(views, found.weights.tolist(), strict=True))}
+        if codes.max() == 0:
+            warnings.warn(
+                f"There is nothing further to split: the {len(rows):,} cells are one population.", stacklevel=2
+            )
+        data.obsm[keys.part("integrated")] = scattered(found.points, rows, n)
+    else:
+        hierarchy = Hierarchy.of(data, humap_key)
+        shown = data.uns[parent]["params"].get("level") if parent else None
+        level = hierarchy.resolve(shown if level is None else level)
+        layout = _open(hierarchy, selected, level, parent if shown == level else None, context, generator)
+        known = store.labels(data, groupby) if store.column(data, groupby) is not None else pd.Categorical(["0"] * n)
+        known = known.add_categories(["unlabelled"]).fillna("unlabelled") if known.isna().any() else known
+        groups = pd.Categorical(pd.Series(known).where(selected)).remove_unused_categories()
+        params["level"] = level - 1
+        data.obsm.pop(keys.part("integrated"), None)
+
+    data.obsm[keys.obsm] = layout
+    store.write_obs(data, keys.part("cluster"), groups)
+    data.uns[keys.uns] = store.record(data, "tl.drill_down", params, n_clusters=len(groups.categories), **contents)
+    return data if copy else None
+
+
+def _own_views(
+    data: store.Data, selected: np.ndarray, layer: store.PerModality[str], seed: int
+) -> tuple[dict[str, View], np.ndarray, np.ndarray]:
+    """Each modality reduced within the selection, its cells' depths, and whether the whole data confirmed it."""
+    mods, views, depths = store.modalities(data), {}, []
+    layers, position = store.per_modality(layer, mods, "layer"), np.cumsum(selected) - 1
+    for mod in sorted(mods, key=lambda mod: mod.name):
+        earlier, rows = mod.adata.uns.get("reduced", {}).get("params", {}), np.flatnonzero(selected[mod.rows])
+        values = mod.values_of(rows, layers[mod.name] or earlier.get("layer"))
+        if values is not None and np.count_nonzero(values.found.n_detected) >= checks.FEWEST_CELLS:
+            correct = None
+            if "batch_key" in earlier:
+                batches = store.complete_labels(data, earlier["batch_key"], "batch_key").codes[mod.rows[rows]]
+                correct = partial(harmonise, batches=batches, seed=seed)
+            scores = reduce(values, np.random.default_rng(seed), correct=correct).scores
+            own = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
+            if (points := own.to_whole(scores)).any():
+                depths.append(own.to_whole(values.found.n_detected))
+                views[mod.name] = View(points, points.any(axis=1), mod.known_kind == "rna")
+    if not views or not np.any([view.measured for view in views.values()], axis=0).all():
+        raise ValueError(
+            "Some selected cells are empty, or all are identical. Select more cells, and only ones with counts."
+        )
+    verdict = data.uns.get("integrated", {}).get("modalities", pd.DataFrame())
+    return (
+        views,
+        np.column_stack(depths),
+        np.asarray(verdict.get("confirmed", pd.Series(dtype=float)).reindex(list(views)) > CONFIRMED),
+    )
+
+
+def _places(data: store.Data, rows: np.ndarray, *keys: str | None) -> np.ndarray | None:
+    """Where the cells are on the first of some maps that shows them all."""
+    maps = (np.asarray(data.obsm[key])[rows] for key in keys if key in data.obsm)
+    return next((places for places in maps if np.isfinite(places).all()), None)
+
+
+def _open(
+    hierarchy: Hierarchy, selected: np.ndarray, level: int, parent: str | None, context: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """The layout of the selected points of the level below `level`."""
+    data, params = hierarchy.data, hierarchy.entry["params"]
+    if level == 0:
+        raise ValueError("Level 0 shows every cell, so there is no level to open. Use recompute=True.")
+    owners, below = hierarchy.landmark_rows(level), np.isfinite(hierarchy.layout(level - 1)[:, 0])
+    rows = np.flatnonzero(selected & below)
+    if not len(rows):
+        raise ValueError(
+            f"The selection holds no point of level {level - 1}. Select more cells, or open a lower `level`."
+        )
+    above = hierarchy.layout(level)
+    if parent:
+        above = np.where(np.isfinite(data.obsm[parent]), data.obsm[parent], above)
+    if level > 1:
+        graph = hierarchy.graph(level - 1)
+    else:
+        graph = graph_and_points(data, params.get("use_rep"), params.get("neighbors_key"), rng)[0]
+    others = np.setdiff1d(owners, np.flatnonzero(selected)) if context else rows[:0]
+    room = spread(hierarchy.layout(0)[selected])
+    layout = drill.opened(graph[rows][:, rows], above[owners[rows]], owners[rows] == rows, room, above[others], rng)
+    return scattered(layout, np.append(rows, others), len(selected))
