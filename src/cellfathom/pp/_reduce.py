@@ -49,6 +49,7 @@ def reduce(
     -------
     In each modality, `obsm["X_reduced"]`, where a cell without counts is all zero, and `uns["reduced"]`: the `model`
     that projects further cells, each fitted axis's `signal_to_noise` and `depth_correlation`, and the `dropped_axes`.
+    With `batch_key`, also `obsm["X_reduced_uncorrected"]`, which new cells are compared with.
 
     Examples
     --------
@@ -73,8 +74,13 @@ def reduce(
         if not found.scores.any():
             raise ValueError(f"All cells are alike in modality {mod.name!r}, so it has no axes. Leave it out.")
         params = {"layer": layers[mod.name], "batch_key": batch_key, "kind": mod.kind, "values": values.found.scale}
-        results.append((found.scores, store.record(mod.adata, "pp.reduce", params, **pack(found, mod))))
+        results.append(
+            (found.scores, found.uncorrected, store.record(mod.adata, "pp.reduce", params, **pack(found, mod)))
+        )
 
-    for mod, (scores, entry) in zip(mods, results, strict=True):
+    for mod, (scores, uncorrected, entry) in zip(mods, results, strict=True):
         mod.adata.obsm[keys.obsm], mod.adata.uns[keys.uns] = scores, entry
+        mod.adata.obsm.pop(f"{keys.obsm}_uncorrected", None)
+        if uncorrected is not None:
+            mod.adata.obsm[f"{keys.obsm}_uncorrected"] = uncorrected
     return data if copy else None

@@ -21,6 +21,7 @@ def pack(reduction: Reduction, mod: Modality) -> dict[str, Any]:
         "model": {
             "transform": model.transform,
             "features": np.array(mod.adata.var_names[model.features], dtype=object),
+            "mean": model.mean,
             "loadings": model.projection.loadings,
             "offsets": model.projection.offsets,
             "softness": model.softness,
@@ -43,6 +44,7 @@ def unpack(mod: Modality, key: str = "reduced") -> tuple[Model, pd.Index]:
     model = Model(
         entry["transform"],
         np.arange(len(names)),
+        entry["mean"],
         Projection(entry["loadings"], entry["offsets"], relative),
         LocalAxes(entry["region_centres"], entry["local_regions"], local),
         float(entry["softness"]),

@@ -1,8 +1,6 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +8,13 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.counts.batches import harmonise
-from ..core.counts.reduction import reduce
-from ..core.diffusion.views import View
-from ..core.diffusion.weights import CONFIRMED
 from ..core.hierarchy import drill
 from ..core.hierarchy.frame import spread
-from ..core.seeds import Seed, draw_seed
+from ..core.seeds import Seed
 from ..store.drill import enclosing, selection
 from ..store.hierarchy import Hierarchy, scattered
 from ._graphs import graph_and_points
+from ._refit import refit
 
 
 def drill_down(
@@ -98,18 +93,18 @@ def drill_down(
         if context:
             raise ValueError("`context` is for opening a level. Set recompute=False with it.")
         checks.enough_cells(len(rows), "The selection")
-        views, depths, paired = _own_views(data, selected, layer, draw_seed(generator))
+        own = refit(data, selected, layer, generator)
         before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
-        found = drill.afresh(list(views.values()), depths, paired, before, resolution, merge, generator)
-        layout, codes = scattered(found.layout, rows, n), np.full(n, -1)
-        codes[rows] = found.labels
+        closeup, labels = drill.afresh(own, before, resolution, merge, generator)
+        layout, codes = scattered(closeup, rows, n), np.full(n, -1)
+        codes[rows] = labels
         groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
-        contents = {"weights": dict(zip(views, found.weights.tolist(), strict=True))}
+        contents = {"weights": dict(zip(own.names, own.joint.weights.mean(axis=0).tolist(), strict=True))}
         if codes.max() == 0:
             warnings.warn(
                 f"There is nothing further to split: the {len(rows):,} cells are one population.", stacklevel=2
             )
-        data.obsm[keys.part("integrated")] = scattered(found.points, rows, n)
+        data.obsm[keys.part("integrated")] = scattered(own.joint.points, rows, n)
     else:
         hierarchy = Hierarchy.of(data, humap_key)
         shown = data.uns[parent]["params"].get("level") if parent else None
@@ -125,37 +120,6 @@ def drill_down(
     store.write_obs(data, keys.part("cluster"), groups)
     data.uns[keys.uns] = store.record(data, "tl.drill_down", params, n_clusters=len(groups.categories), **contents)
     return data if copy else None
-
-
-def _own_views(
-    data: store.Data, selected: np.ndarray, layer: store.PerModality[str], seed: int
-) -> tuple[dict[str, View], np.ndarray, np.ndarray]:
-    """Each modality reduced within the selection, its cells' depths, and whether the whole data confirmed it."""
-    mods, views, depths = store.modalities(data), {}, []
-    layers, position = store.per_modality(layer, mods, "layer"), np.cumsum(selected) - 1
-    for mod in sorted(mods, key=lambda mod: mod.name):
-        earlier, rows = mod.adata.uns.get("reduced", {}).get("params", {}), np.flatnonzero(selected[mod.rows])
-        values = mod.values_of(rows, layers[mod.name] or earlier.get("layer"))
-        if values is not None and np.count_nonzero(values.found.n_detected) >= checks.FEWEST_CELLS:
-            correct = None
-            if "batch_key" in earlier:
-                batches = store.complete_labels(data, earlier["batch_key"], "batch_key").codes[mod.rows[rows]]
-                correct = partial(harmonise, batches=batches, seed=seed)
-            scores = reduce(values, np.random.default_rng(seed), correct=correct).scores
-            own = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
-            if (points := own.to_whole(scores)).any():
-                depths.append(own.to_whole(values.found.n_detected))
-                views[mod.name] = View(points, points.any(axis=1), mod.known_kind == "rna")
-    if not views or not np.any([view.measured for view in views.values()], axis=0).all():
-        raise ValueError(
-            "Some selected cells are empty, or all are identical. Select more cells, and only ones with counts."
-        )
-    verdict = data.uns.get("integrated", {}).get("modalities", pd.DataFrame())
-    return (
-        views,
-        np.column_stack(depths),
-        np.asarray(verdict.get("confirmed", pd.Series(dtype=float)).reindex(list(views)) > CONFIRMED),
-    )
 
 
 def _places(data: store.Data, rows: np.ndarray, *keys: str | None) -> np.ndarray | None:

@@ -18,14 +18,14 @@ _RARITY_GUARD = 0.25
 class Axes:
     """Axes fitted to a sample of cells.
 
-    `variances` are the eigenvalues, `floor` is what a direction chosen blindly would have, and `edge` the largest
-    that noise alone reaches. `leverage` is the part of each sampled cell's score that it owes to its own place in the
-    fit. Removing that part gives the score that the cell would get as a new one.
+    `variances` are the eigenvalues, and `edge` the largest that noise alone reaches. `leverage` is the part of each
+    sampled cell's score that it owes to its own place in the fit. Removing that part gives the score that the cell
+    would get as a new one.
     """
 
     projection: Projection
+    mean: np.ndarray
     variances: np.ndarray
-    floor: float
     edge: float
     scores: np.ndarray
     leverage: np.ndarray
@@ -124,16 +124,14 @@ def fit_axes(
     projection = Projection(root * vectors, mean @ (root * vectors), relative)
     scores = np.vstack(list(each(projection, blocks)))
 
-    floor, edge = _noise_band(feature_variances, vectors**2 * variances, variances, len(scores))
+    edge = _noise_edge(feature_variances, vectors**2 * variances, variances, len(scores))
     unexplained = np.concatenate(lengths) * np.concatenate(damping) - masses * (scores**2 @ (variances > edge))
     leverage = np.clip(unexplained[:, None] / variances, 0, 0.9).astype(np.float32)
-    return Axes(projection, variances, floor, edge, scores, leverage, np.sqrt(masses))
+    return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses))
 
 
-def _noise_band(
-    feature_variances: np.ndarray, explained: np.ndarray, variances: np.ndarray, n_cells: int
-) -> tuple[float, float]:
-    """The centre and the upper edge of the eigenvalues that independent features would give the cells' Gram matrix.
+def _noise_edge(feature_variances: np.ndarray, explained: np.ndarray, variances: np.ndarray, n_cells: int) -> float:
+    """The largest eigenvalue that independent features would give.
 
     The edge is that of the Marchenko-Pastur law for unequal variances v: the least of n / x + sum(v / (1 - v x)).
     The variances are what the axes above the edge leave, so the two are found in turn.
@@ -145,4 +143,4 @@ def _noise_band(
         noise = np.minimum(noise, np.quantile(noise, 0.99))  # one loud feature is not everyone's noise
         grid = (1 - np.geomspace(0.99, 0.005, 24)) / noise.max()
         edge = min(n_cells / x + np.sum(noise / (1 - noise * x)) for x in grid)
-    return float(noise.sum()), float(edge)
+    return float(edge)

@@ -33,23 +33,42 @@ class Model:
 
     transform: Transform
     features: np.ndarray
+    mean: np.ndarray
     projection: Projection
     local: LocalAxes
     softness: float
 
-    def project(self, matrix: Matrix, columns: np.ndarray) -> np.ndarray:
-        """Place new cells. `columns` gives each of the model's features' column in `matrix`, or -1."""
-        read = partial(_read, transform=self.transform, table=renumbering(columns, matrix.shape[1]))
-        scores = _scores(matrix, read, self.projection)
-        local = _scores(matrix, read, self.local.projection) if len(self.local.regions) else scores[:, :0]
+    def project(self, matrix: Matrix, table: np.ndarray) -> np.ndarray:
+        """Place new cells. `table` gives each column of `matrix` the number of the model's feature that it is, or -1.
+
+        Features that the matrix lacks are taken to be at their mean, and not to be zero.
+        """
+        read, main, extra = (
+            partial(_read, transform=self.transform, table=table),
+            self.projection,
+            self.local.projection,
+        )
+        expected = self.mean * np.isin(np.arange(len(self.mean)), table)
+        expected /= expected.sum() if main.relative else 1
+        loadings = np.hstack([main.loadings, extra.loadings])
+        both = Projection(
+            loadings, np.append(main.offsets, extra.offsets) + (expected - self.mean) @ loadings, main.relative
+        )
+        scores, local = np.hsplit(np.vstack(list(matrix.map(lambda block: both(read(block))))), [len(main.offsets)])
         return _finish(np.hstack([scores, self.local.columns(unit_rows(scores), local)]), self.softness)
 
 
 @dataclass(frozen=True)
 class Reduction:
-    """The cells on their axes, with the model and what the data chose. The last three arrays cover all fitted axes."""
+    """The cells on their axes, with the model and what the data chose.
+
+    `linear` is `scores` before rows are scaled to unit length, and `uncorrected` before batch correction, if there was
+    any. The last three arrays cover all fitted axes.
+    """
 
     scores: np.ndarray
+    linear: np.ndarray
+    uncorrected: np.ndarray | None
     model: Model
     signal_to_noise: np.ndarray
     depth_correlation: np.ndarray
@@ -94,9 +113,17 @@ def reduce(
     clear = axes.variances[kept] > 1.1 * axes.edge
     local, own = fit_local_axes(blocks, projection, scores[sample], raw[sample][:, clear], rng)
     extra = local.columns(unit_rows(scores), _with_sample(matrix, read, local.projection, sample, own))
-    model = Model(transform, features, projection, local, softness)
-    scores = _finish(np.hstack([scores, extra]), softness)
-    return Reduction(scores, model, axes.variances / (axes.edge + TINY), correlation, np.flatnonzero(dropped))
+    model = Model(transform, features, axes.mean, projection, local, softness)
+    linear, uncorrected = np.hstack([scores, extra]), _finish(np.hstack([raw, extra]), softness) if correct else None
+    return Reduction(
+        _finish(linear, softness),
+        linear,
+        uncorrected,
+        model,
+        axes.variances / (axes.edge + TINY),
+        correlation,
+        np.flatnonzero(dropped),
+    )
 
 
 def _read(block: Block, *, transform: Transform, table: np.ndarray, rows: np.ndarray | None = None) -> Block:
@@ -114,10 +141,6 @@ def _read(block: Block, *, transform: Transform, table: np.ndarray, rows: np.nda
     elif transform == "log":
         np.log1p(values, out=values)
     return block
-
-
-def _scores(matrix: Matrix, read: Callable[..., Block], projection: Projection) -> np.ndarray:
-    return np.vstack(list(matrix.map(lambda block: projection(read(block)))))
 
 
 def _with_sample(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph.neighbors import Neighbours, nearest
-from ..graph.walk import Walk
+from ..graph.walk import mean_over
 from ..linalg import TINY, row_norms, unit_rows
 from ..seeds import draw_seed
 from .low_rank import local_low_rank
@@ -100,8 +100,7 @@ def _mend(blocks: Sequence[np.ndarray], trust: np.ndarray, scales: np.ndarray, k
     for m, block in enumerate(blocks):
         poor, sound = np.flatnonzero(trust[:, m] <= _SOUND), np.flatnonzero(trust[:, m] > _SOUND)
         if len(poor) and len(sound):
-            donors = nearest(probe[sound], k, probe[poor])
-            average = Walk.on(donors.to_csr(np.ones_like(donors.distances), len(sound))).apply(block[sound])
+            average = mean_over(nearest(probe[sound], k, probe[poor]), block[sound])
             mended[m] = block.copy()
             mended[m][poor] += (1 - trust[poor, m, None]) * (average - block[poor])
     return mended

@@ -21,17 +21,19 @@ class View:
     measured: np.ndarray
     is_rna: bool = False
 
-    def normalised(self) -> View:
-        """Centred, with rows of nearly unit length and a total variance of 1.
+    def normalised(self, like: View | None = None) -> View:
+        """Centred, with rows of nearly unit length and a total variance of 1; or changed as another view would be.
 
         Length mostly reflects a cell's depth and noise. But with few axes direction alone says too little, so the
         fewer there are, the softer the scaling.
         """
-        own = self.points[self.measured]
-        own = own - own.mean(axis=0, dtype=np.float64).astype(np.float32)
-        own = unit_rows(own, float(np.median(row_norms(own))) * (6 / own.shape[1]) ** 2)
+        model = (like or self).points[(like or self).measured]
+        centre = model.mean(axis=0, dtype=np.float64).astype(np.float32)
+        softness = float(np.median(row_norms(model - centre))) * (6 / len(centre)) ** 2
+        model = unit_rows(model - centre, softness)
+        own = model if like is None else unit_rows(self.points[self.measured] - centre, softness)
         points = np.zeros_like(self.points)
-        points[self.measured] = own / np.sqrt(own.var(axis=0).sum() + np.float32(TINY))
+        points[self.measured] = own / np.sqrt(model.var(axis=0).sum() + np.float32(TINY))
         return View(points, self.measured, self.is_rna)
 
 

@@ -6,15 +6,15 @@ same population if their cells, projected on the line between their centres, sho
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg import TINY, indicator
+from ..linalg import TINY, group_means, indicator, row_norms
 
-_FEWEST_SOUND = 5
-_DEEP_ENOUGH = 0.5  # the valley's height over the lower peak's
+_FEWEST_SOUND, _PIECES_TRIED = 5, 3
+_DEEP_ENOUGH = 0.6  # the valley's height over the lower peak's
 _SURE_ENOUGH = 2.8  # standard errors
 
 
@@ -24,7 +24,7 @@ def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.nd
     Only `sound` cells are evidence: shallow ones fall between the types and would fill every valley. A group made of
     them is merged last, so that it cannot serve as a bridge.
     """
-    labels = labels.copy()
+    pieces, labels = labels, labels.copy()
     members = indicator(labels, labels.max() + 1)
     contact = (members @ graph @ members.T).toarray()
     np.fill_diagonal(contact, 0)
@@ -39,7 +39,8 @@ def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.nd
     while True:
         for a, b in combinations(np.flatnonzero(has_evidence).tolist(), 2):
             if contact[a, b] and (a, b) not in valleys:
-                valleys[a, b] = _valley(points[sound & (labels == a)], points[sound & (labels == b)])
+                cells = sound & ((labels == a) | (labels == b))
+                valleys[a, b] = _deepest_valley(points[cells], labels[cells] == b, pieces[cells])
         if not (unclear := {pair: height for pair, (height, is_clear) in valleys.items() if not is_clear}):
             break
         a, b = max(unclear, key=unclear.__getitem__)
@@ -51,29 +52,37 @@ def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.nd
     return labels
 
 
-def _valley(first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
-    """The emptiest window between the two centres over the emptier centre's, and whether that is a clear valley.
+def _deepest_valley(points: np.ndarray, side: np.ndarray, pieces: np.ndarray) -> tuple[float, bool]:
+    """Look for a valley in two groups' cells: between their centres, and between those of their largest pieces.
 
-    Directions in which the groups are long are damped first, or a gradient would tilt the line. Each cell is left out
-    of its own centre, or in many dimensions it would pull that centre towards itself.
+    Directions in which the groups are long are damped first, or a gradient would tilt the line.
     """
-    own = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)])
+    own = points - group_means(points, side.astype(int), 2)[side.astype(int)]
     variances, axes = np.linalg.eigh(own.T @ own)
     noise = variances.mean() * (1 + np.sqrt(own.shape[1] / len(own))) ** 2 + TINY
-    damping = axes * np.sqrt(noise / np.maximum(variances, noise))
-    line, (own_first, own_second) = (
-        (second.mean(axis=0) - first.mean(axis=0)) @ damping,
-        np.split(own @ damping, [len(first)]),
-    )
-    sides = (
-        own_first @ line + (own_first**2).sum(axis=1) / max(len(first) - 1, 1),
-        own_second @ line + line @ line - (own_second**2).sum(axis=1) / max(len(second) - 1, 1),
-    )
-    low, high = np.median(sides[0]), np.median(sides[1])
+    points = points @ (axes * np.sqrt(noise / np.maximum(variances, noise)))
+
+    def ends(group: np.ndarray) -> list[np.ndarray]:
+        names, sizes = np.unique(pieces[group], return_counts=True)
+        return [group, *(pieces == name for name in names[np.argsort(-sizes)[:_PIECES_TRIED]] if len(names) > 1)]
+
+    found = [_valley(points, first, second) for first, second in product(ends(~side), ends(side))]
+    return found[0][0], any(is_clear for _, is_clear in found)
+
+
+def _valley(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
+    """The emptiest window between two centres over the emptier centre's, and whether that is a clear valley.
+
+    Each cell is left out of its own centre, or in many dimensions it would pull that centre towards itself.
+    """
+    start, end = points[first].mean(axis=0), points[second].mean(axis=0)
+    positions = (points - start) @ (end - start)
+    positions[first] += row_norms(points[first] - start) / (first.sum() - 1)
+    positions[second] -= row_norms(points[second] - end) / (second.sum() - 1)
+    low, high = np.median(positions[first]), np.median(positions[second])
     if high <= low:
         return np.inf, False
-    positions = (np.concatenate(sides) - low) / (high - low)
-    counts = np.sum(np.abs(positions[:, None] - np.array([0, 1, 0.35, 0.5, 0.65])) < 0.2, axis=0)
+    counts = np.sum(np.abs((positions[:, None] - low) / (high - low) - np.array([0, 1, 0.35, 0.5, 0.65])) < 0.2, axis=0)
     peak, floor = counts[:2].min(), counts[2:].min()
     is_clear = floor < _DEEP_ENOUGH * peak and np.sqrt(2) * (np.sqrt(peak) - np.sqrt(floor)) > _SURE_ENOUGH
     return (floor + 1) / (peak + 1), bool(is_clear)

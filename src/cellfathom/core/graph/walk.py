@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..linalg import TINY, csr_arrays, sparse_dot
 from ..parallel import kernel, over_rows
+from .neighbors import Neighbours
 
 
 @kernel
@@ -47,6 +48,11 @@ def connectivities(distances: sparse.csr_array) -> sparse.csr_array:
     forth.sort_indices()
     back = forth.T.tocsr()
     return forth + back - forth.multiply(back)
+
+
+def mean_over(found: Neighbours, values: np.ndarray) -> np.ndarray:
+    """For each query, the mean of its neighbours' rows of `values`."""
+    return sparse_dot(found.to_csr(np.full_like(found.distances, 1 / found.indices.shape[1]), len(values)), values)
 
 
 @dataclass(frozen=True)

@@ -2,62 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
-from ..diffusion.fusion import Recipe, fuse
-from ..diffusion.views import N_NEIGHBOURS, View
-from ..diffusion.weights import weigh
+from ..diffusion.fusion import Joint
+from ..diffusion.views import View
 from ..graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
 from ..graph.gaps import merge_without_gap
-from ..graph.walk import connectivities
+from ..linalg import TINY, row_norms
 from . import frame, landmarks
 
 _SHALLOW = 0.3  # of the median depth
 
 
-class Closeup(NamedTuple):
-    """A selection's own map, sub-clusters, joint positions and mean modality weights."""
+class Refit(NamedTuple):
+    """Some cells on axes of their own. `views` are linear scores, and `depths` is cells by modalities."""
 
-    layout: np.ndarray
-    labels: np.ndarray
-    points: np.ndarray
+    names: list[str]
+    views: list[View]
+    depths: np.ndarray
     weights: np.ndarray
+    joint: Joint
+    graph: sparse.csr_array
+
+    def clusters(self, resolution: float, rng: np.random.Generator) -> np.ndarray:
+        """Leiden clusters, without strays."""
+        return absorb_strays(self.graph, leiden(self.graph, resolution, rng), MIN_SIZE)
 
 
 def afresh(
-    views: Sequence[View],
-    depths: np.ndarray,
-    paired: np.ndarray,
-    before: np.ndarray | None,
-    resolution: float,
-    merge: bool,
-    rng: np.random.Generator,
-) -> Closeup:
-    """Integrate, cluster and map a selection's own axes. The map is turned to match the cells' places `before`.
-
-    `depths` is cells by modalities, in detected features.
-    """
-    views = [view.normalised() for view in views]
-    weights = weigh(views, rng, paired).weights
-    joint = fuse(views, weights, N_NEIGHBOURS, rng, Recipe())
-    graph = connectivities(joint.neighbours.to_csr())
-    labels = absorb_strays(graph, leiden(graph, resolution, rng), MIN_SIZE)
+    own: Refit, before: np.ndarray | None, resolution: float, merge: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A selection's own map, turned to match the cells' places `before`, and its sub-clusters."""
+    labels = own.clusters(resolution, rng)
     if merge:
-        measured = np.hstack([view.points * np.sqrt(weight) for view, weight in zip(views, weights, strict=True)])
-        sound = (depths >= _SHALLOW * np.median(depths, axis=0))[:, weights > 0.1].all(axis=1)
-        labels = merge_without_gap(measured, graph, labels, sound)
-    levels = landmarks.build(graph, landmarks.default_fractions(len(labels)), 0, rng)
-    layout = frame.lay_out(levels, joint.points, 2 if before is None else before.shape[1], rng)[0]
-    return Closeup(
-        layout if before is None else _fitted_to(layout, before),
-        by_size(labels),
-        joint.points,
-        joint.weights.mean(axis=0),
-    )
+        # Linear scores: rows of unit length would bend a strong gradient into two ends with a valley between them.
+        typical = [np.median(row_norms(view.points[view.measured])) + TINY for view in own.views]
+        points = np.hstack([view.points * s for view, s in zip(own.views, np.sqrt(own.weights / typical), strict=True)])
+        sound = (own.depths >= _SHALLOW * np.median(own.depths, axis=0))[:, own.weights > 0.1].all(axis=1)
+        labels = merge_without_gap(points, own.graph, labels, sound)
+    levels = landmarks.build(own.graph, landmarks.default_fractions(len(labels)), 0, rng)
+    layout = frame.lay_out(levels, own.joint.points, 2 if before is None else before.shape[1], rng)[0]
+    return layout if before is None else _fitted_to(layout, before), by_size(labels)
 
 
 def _fitted_to(layout: np.ndarray, before: np.ndarray) -> np.ndarray:

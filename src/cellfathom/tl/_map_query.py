@@ -1,0 +1,172 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .. import store
+from ..core.diffusion.views import View
+from ..core.graph.neighbors import Neighbours
+from ..core.graph.walk import mean_over
+from ..core.hierarchy import novelty as novel
+from ..core.hierarchy import query as placing
+from ..core.linalg import indicator
+from ..core.seeds import Seed
+from ..store.matching import match_features, match_modalities
+from ..store.points import REDUCED
+from ..store.reduction import unpack
+from ._refit import refit
+
+UNKNOWN = "unknown"
+_LEAST_COVERAGE, _FEWEST_TO_POOL = 0.5, 50
+
+
+def map_query(
+    query: store.Data,
+    reference: store.Data,
+    *,
+    labels: str | Sequence[str] | None = None,
+    layer: store.PerModality[str] = None,
+    max_novelty: float = 1.0,
+    humap_key: str | None = None,
+    key_added: str | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Place new cells on a reference's map and transfer its labels. Nothing is refitted, and the reference is unchanged.
+
+    The query may have only some of the modalities, such as RNA alone. Genes are matched by name and peaks by overlap.
+
+    Parameters
+    ----------
+    query
+        An AnnData or a MuData, with values of the same sort as the reference had: counts for counts.
+    reference
+        An AnnData or a MuData after `cf.run`. Without its counts, a new type close to a known one can go unnoticed.
+    labels
+        One or more columns of the reference's `obs` to transfer. By default its clusters.
+    layer
+        The query's layer to read instead of X, or a mapping from modality to layer.
+    max_novelty
+        Cells that lie further off the reference than this are labelled `"unknown"`.
+    humap_key
+        The `key_added` of the reference's `tl.humap`.
+    key_added
+        Write to `obsm[key_added]`, and put `"<key_added>_"` before the names of the other slots.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy instead of writing to `query`.
+
+    Returns
+    -------
+    In the query: `obsm["X_humap"]` and `obsm["X_integrated"]`; `obs["<labels>_predicted"]`;
+    `obs["<labels>_confidence"]`, the share of the neighbours that agree, or 0 for an unknown cell; `obs["novelty"]`;
+    and `uns["map_query"]`, with each modality's `coverage`: the share of the reference's signal in matched features.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.simulate(1_200)
+    >>> reference, query = cf.run(mdata[:1_000], copy=True), mdata["rna"][1_000:].copy()
+    >>> cf.tl.map_query(query, reference, labels="lineage")
+    >>> bool((query.obs["lineage_predicted"].astype(str) == mdata.obs["lineage"][1_000:]).mean() > 0.9)
+    True
+    """
+    if query is reference:
+        raise ValueError("The query is the reference itself, whose map would be replaced. Pass a copy as the query.")
+    query = query.copy() if copy else query
+    keys = store.Keys.of(query, key_added, "humap")
+    verdict = store.stored(reference, "integrated", "tl.integrate", any_cells=True)["modalities"]
+    layout = store.embedding(reference, store.Keys.of(reference, humap_key, "humap").obsm, "humap_key")
+    default = ["integrated_cluster"] if "integrated_cluster" in reference.obs else []
+    names = default if labels is None else np.ravel(labels).tolist()
+    known = {name: store.labels(reference, name, "labels") for name in names}
+
+    mods = store.modalities(query)
+    layers, pairs = store.per_modality(layer, mods, "layer"), match_modalities(mods, store.modalities(reference))
+    projected = [_project(ours, theirs, layers[ours.name]) for ours, theirs in pairs]
+    old, new, coverage = zip(*projected, strict=True)
+    if empty := np.count_nonzero(~np.any([view.measured for view in new], axis=0)):
+        raise ValueError(f"{empty:,} cells of the query have no counts in the reference's features. Remove them.")
+    weights = verdict["mean_weight"][[theirs.name for _, theirs in pairs]].to_numpy()
+    generator = np.random.default_rng(rng)
+    graph = sparse.csr_array(reference.obsp["integrated_connectivities"])
+    found, novelty = placing.place(old, new, weights, graph, generator)
+    if len(novelty) >= _FEWEST_TO_POOL:
+        clusters = refit(query, np.ones(len(novelty), dtype=bool), layer, generator).clusters(1.0, generator)
+        for (ours, theirs), weight in zip(pairs, weights, strict=True):
+            if weight > 0.1 * weights.max():
+                novelty = np.maximum(novelty, _unexplained(ours, theirs, layers[ours.name], clusters, found, generator))
+
+    columns = {"novelty": novelty}
+    for name, groups in known.items():
+        shares, is_new = placing.vote(found, groups.codes, len(groups.categories)), novelty > max_novelty
+        is_new |= ~shares.any(axis=1)
+        predicted = np.where(is_new, UNKNOWN, np.asarray(groups.categories)[shares.argmax(axis=1)])
+        columns[f"{name}_predicted"] = pd.Categorical(predicted, pd.unique(np.append(groups.categories, UNKNOWN)))
+        columns[f"{name}_confidence"] = np.where(is_new, 0, shares.max(axis=1)).astype(np.float32)
+    joint = store.embedding(reference, "X_integrated")
+
+    query.obsm[keys.obsm] = placing.position(found, layout)
+    query.obsm["X_integrated" if keys.is_default else keys.part("integrated")] = mean_over(found, joint)
+    for name, values in columns.items():
+        store.write_obs(query, name if keys.is_default else keys.part(name), values)
+    if keys.is_default:  # they described the positions that were just replaced
+        query.uns.pop("humap", None)
+        query.uns.pop("integrated", None)
+    covered = {ours.name: share for (ours, _), share in zip(pairs, coverage, strict=True)}
+    entry = store.record(query, "tl.map_query", {"max_novelty": max_novelty}, coverage=covered)
+    query.uns["map_query" if keys.is_default else keys.uns] = entry
+    return query if copy else None
+
+
+def _project(ours: store.Modality, theirs: store.Modality, layer: str | None) -> tuple[View, View, float]:
+    """The reference's and the query's cells on the reference's axes, and how much of those the query covers."""
+    (model, features), values = unpack(theirs), ours.values(layer)
+    expected = theirs.adata.uns["reduced"]["params"]["values"]
+    if values.found.scale != expected:
+        raise ValueError(
+            f"The reference's {theirs.name!r} was fitted on {expected} values, but the query holds {values.found.scale} "
+            "values. Name the matching `layer`."
+        )
+    table, mass = (
+        match_features(ours, features),
+        np.abs(model.projection.loadings).sum(axis=1) * (np.abs(model.mean) if model.projection.relative else 1),
+    )
+    coverage = float(mass[np.unique(table[table >= 0])].sum() / mass.sum())
+    if coverage < _LEAST_COVERAGE:
+        raise ValueError(
+            f"The query's {ours.name!r} has features for only {coverage:.0%} of the reference's signal. Use the same sort "
+            f"of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
+        )
+    key = f"{REDUCED}_uncorrected" if f"{REDUCED}_uncorrected" in theirs.adata.obsm else REDUCED
+    old, new = theirs.to_whole(store.embedding(theirs.adata, key)), ours.to_whole(model.project(values.matrix, table))
+    return View(old, old.any(axis=1)), View(new, new.any(axis=1)), coverage
+
+
+def _unexplained(
+    ours: store.Modality,
+    theirs: store.Modality,
+    layer: str | None,
+    clusters: np.ndarray,
+    found: Neighbours,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """For each new cell, the novelty of its cluster in one modality's features."""
+    known_layer, features = theirs.adata.uns["reduced"]["params"].get("layer"), unpack(theirs)[1]
+    if (known_layer is None and theirs.adata.X is None) or (values := ours.values(layer)).found.scale == "scaled":
+        return np.zeros(len(clusters))
+    tables, n_groups = [match_features(mod, features) for mod in (ours, theirs)], clusters.max() + 1
+    tables = [np.where(np.isin(table, np.intersect1d(*tables)), table, -1).astype(np.int32) for table in tables]
+    members = indicator(clusters, n_groups).T.tocsr()
+    neighbours = found.to_csr(np.ones_like(found.distances), theirs.n_cells).T @ members
+    sides = []
+    for mod, source, weights, table in zip(
+        (ours, theirs), (values, theirs.values(known_layer)), (members, neighbours), tables, strict=True
+    ):
+        half = rng.random(mod.n_cells)[:, None] < 0.5
+        halves = sparse.csr_array(sparse.hstack([weights.multiply(half), weights.multiply(~half)]))[mod.rows]
+        sides.append(novel.profiles(source, halves, table, len(features)).reshape(2, n_groups, -1))
+    return novel.in_the_features(*sides)[clusters]
