@@ -1,0 +1,1 @@
+"""Linear views, sheets and forests through the cells."""
