@@ -67,8 +67,12 @@ class Grid(NamedTuple):
     def differences(self, order: int) -> sparse.csr_array:
         """A row (-1, 1) for each edge if `order` is 1, and a row (1, -2, 1) for each rib if it is 2."""
         down, across = (np.diff(np.eye(side), order, axis=0) for side in self)
-        parts = [sparse.kron(np.eye(self.rows), across), sparse.kron(down, np.eye(self.columns))]
-        return sparse.csr_array(sparse.vstack(parts))
+        parts = [sparse.kron(*pair, format="csr") for pair in ((np.eye(self.rows), across), (down, np.eye(self.columns)))]
+        return sparse.csr_array(sparse.vstack(parts, format="csr"))
+
+    def edges(self) -> np.ndarray:
+        """The two nodes of each edge."""
+        return self.differences(1).nonzero()[1].reshape(-1, 2)
 
     def adjacency(self) -> sparse.csr_array:
         """1 between a node and itself, and the up to eight around it."""

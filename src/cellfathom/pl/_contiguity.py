@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+
+from .. import store
+from ..core import checks
+from ..store.sheets import StoredSom
+from ._colours import colourings
+from ._embedding import LEGENDS, Legend
+from ._figure import INK, Plot, finish, panels, plain
+from ._scatter import plane, scatter
+from ._sheets import draw_hulls, draw_net
+
+_WEAKEST_ARROW = 0.2
+_STRONGEST_CONSIDERED = 500
+
+
+def contiguity(
+    data: store.Data,
+    *,
+    color: str | Sequence[str] | None = None,
+    components: tuple[int, int] = (1, 2),
+    n_features: int = 8,
+    hulls: bool = True,
+    layer: store.PerModality[str] = None,
+    denoised: bool = False,
+    legend_loc: Legend = "on data",
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the cells on two contiguity axes, with arrows for the features that follow those axes best.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.contiguity`.
+    color
+        As in `pl.embedding`. By default the `groupby` of the analysis, or the clusters.
+    components
+        The two axes, counted from 1.
+    n_features
+        The most arrows. An arrow's sides are in proportion to the feature's correlations with the two axes. Of
+        features that point the same way only the strongest is drawn.
+    hulls
+        Outline the groups, or the nodes of the map, that the analysis followed.
+    layer, denoised, legend_loc, ax, show, return_fig
+        As in `pl.embedding`.
+    key
+        The `key_added` of `tl.contiguity`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.tl.contiguity(mdata, groupby="lineage")
+    >>> ax = cf.pl.contiguity(mdata, show=False)
+    """
+    checks.one_of("legend_loc", legend_loc, LEGENDS)
+    checks.whole("n_features", n_features, 0)
+    keys = store.Keys.of(data, key, "contiguity")
+    entry = store.stored(data, keys.uns, "tl.contiguity", any_cells=True)
+    scores, groupby = store.embedding(data, keys.obsm), entry["params"].get("groupby")
+    if np.shape(components) != (2,):
+        raise ValueError(f"`components` must be two axes, as in (1, 2), not {components!r}.")
+    chosen = [0] if scores.shape[1] == 1 else [component - 1 for component in components]
+    for axis in chosen:
+        checks.whole("components", axis + 1, 1, scores.shape[1])
+    layout = plane(scores[:, chosen])
+    shown = colourings(data, color, layer, denoised, default=groupby or "integrated_cluster")
+    groups = store.labels(data, groupby) if hulls and groupby else None
+    som = StoredSom.of(data, entry["params"]["som_key"]) if hulls and "som_key" in entry["params"] else None
+    arrows = _strongest(data, keys.part("loadings"), chosen, n_features)
+
+    axes = panels(len(shown), ax)
+    for panel, colouring in zip(axes, shown, strict=True):
+        scatter(panel, layout, colouring, legend=legend_loc)
+        if groups is not None:
+            own = colouring.title == groupby and colouring.names is not None
+            draw_hulls(panel, layout, groups.codes.astype(int), colouring.colours if own else None)
+        if som is not None:
+            draw_net(panel, layout, som.owners, som.grid)
+        _draw_arrows(panel, arrows, float(np.ptp(layout, axis=0).max()))
+        for label, axis in zip((panel.set_xlabel, panel.set_ylabel), chosen, strict=False):
+            label(f"axis {axis + 1} (contiguity ratio {entry['eigenvalues'][axis]:.2g})")
+    return finish(axes, show, return_fig)
+
+
+def _strongest(data: store.Data, slot: str, axes: list[int], n: int) -> list[tuple[str, complex]]:
+    """Names and loadings, as complex numbers, of the strongest features that point in clearly different directions."""
+    mods, candidates = store.modalities(data), []
+    for mod in mods:
+        if slot in mod.adata.varm:
+            tips = np.nan_to_num(np.asarray(mod.adata.varm[slot])[:, axes]) @ [1, 1j][: len(axes)]
+            best, prefix = np.argsort(-np.abs(tips))[:_STRONGEST_CONSIDERED], f"{mod.name}:" * (len(mods) > 1)
+            candidates += [(f"{prefix}{mod.adata.var_names[i]}", complex(tips[i])) for i in best]
+    chosen: list[tuple[str, complex]] = []
+    for name, tip in sorted(candidates, key=lambda candidate: -abs(candidate[1])):
+        if len(chosen) == n or abs(tip) < _WEAKEST_ARROW:
+            break
+        if all(abs(np.angle(tip / other)) > np.pi / n for _, other in chosen):
+            chosen.append((name, tip))
+    return chosen
+
+
+def _draw_arrows(ax: Axes, arrows: list[tuple[str, complex]], side: float) -> None:
+    halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+    for name, loading in arrows:
+        tip, way = 0.4 * side * loading, loading / abs(loading)
+        style = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", (tip.real, tip.imag), (0, 0), arrowprops=style, zorder=2.5)
+        ax.annotate(
+            plain(name),
+            (tip.real, tip.imag),
+            (3 * way.real, 3 * way.imag),
+            textcoords="offset points",
+            ha=("right", "center", "left")[round(way.real) + 1],
+            va=("top", "center", "bottom")[round(way.imag) + 1],
+            size=8.5,
+            style="italic",
+            color=INK,
+            path_effects=halo,
+        )
+        ax.update_datalim([(1.3 * tip.real, 1.1 * tip.imag)])
+    ax.autoscale_view()
