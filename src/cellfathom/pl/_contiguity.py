@@ -28,7 +28,7 @@ def contiguity(
     hulls: bool = True,
     layer: store.PerModality[str] = None,
     denoised: bool = False,
-    legend_loc: Legend = "on data",
+    legend_loc: Legend = "right margin",
     key: str | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
@@ -96,8 +96,10 @@ def _strongest(data: store.Data, slot: str, axes: list[int], n: int) -> list[tup
     for mod in mods:
         if slot in mod.adata.varm:
             tips = np.nan_to_num(np.asarray(mod.adata.varm[slot])[:, axes]) @ [1, 1j][: len(axes)]
-            best, prefix = np.argsort(-np.abs(tips))[:_STRONGEST_CONSIDERED], f"{mod.name}:" * (len(mods) > 1)
-            candidates += [(f"{prefix}{mod.adata.var_names[i]}", complex(tips[i])) for i in best]
+            for i in np.argsort(-np.abs(tips))[:_STRONGEST_CONSIDERED]:
+                name = mod.adata.var_names[i]
+                is_shared = sum(name in other.adata.var_names for other in mods) > 1
+                candidates.append((f"{mod.name}:{name}" if is_shared else name, complex(tips[i])))
     chosen: list[tuple[str, complex]] = []
     for name, tip in sorted(candidates, key=lambda candidate: -abs(candidate[1])):
         if len(chosen) == n or abs(tip) < _WEAKEST_ARROW:

@@ -153,5 +153,7 @@ def _draw_bent(ax: Any, sheet: StoredSheet, points: np.ndarray, colouring: Colou
     for number, axis in enumerate((ax.xaxis, ax.yaxis, ax.zaxis), start=1):
         axis.set_label_text(f"PC {number}")
         axis.labelpad = -12
+        axis.set_pane_color("none")
     ax.view_init(elev=35, azim=-65)
+    ax.margins(0)
     caption(ax, cells, colouring, legend and "right margin")

@@ -43,12 +43,11 @@ def elastic_map(
     use_rep
         The entry of `obsm` (or `"X"`) to fit.
     shape
-        The grid's rows and columns, or one number for both. By default 10 times the square root of the number of
-        cells, and at most about 900 nodes, in the proportions of the data.
+        The grid's rows and columns, or one number for both. By default about 900 nodes, in the data's proportions.
     schedule
         A pair of stretching and bending moduli for each epoch, from stiff to soft. They depend on neither the data's
-        scale nor the grid's size. By default they fall from (1e-3, 1e-4) to (1e-5, 1e-6), and stop early if held-out
-        cells come no closer to the sheet.
+        scale nor the grid's size. By default they fall from (1e-3, 1e-4) to (1e-5, 1e-6), and stop early if an epoch
+        lowers the error on held-out cells by less than 5%.
     key_added
         Write to `obsm[key_added]`, `obs["<key_added>_residual"]` and `uns[key_added]`.
     rng
@@ -214,7 +213,7 @@ def quasi_zoom(
     graph = connectivities(nearest(points, N_NEIGHBOURS).to_csr())
     found = absorb_strays(graph, leiden(graph, resolution, generator), MIN_SIZE)
     codes = np.full(len(data.obs_names), -1)
-    codes[rows] = by_size(merge_without_gap(points, graph, found) if merge else found)
+    codes[rows] = by_size(merge_without_gap(points, graph, found, np.ones(len(rows), bool)) if merge else found)
     groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
 
     _write(data, keys, placed, rows)
@@ -229,7 +228,7 @@ def _fit(
 ) -> tuple[Projected, dict[str, Any], dict[str, Any]]:
     """The cells on a new sheet, and the parameters and contents of its entry in `uns`."""
     moduli = None if schedule is None else _checked(schedule)
-    grid, plane = grid_for(points, use_rep, shape, elastic.default_nodes(len(points)))
+    grid, plane = grid_for(points, use_rep, shape, elastic.DEFAULT_NODES)
     nodes, epochs = elastic.fit(points, grid, plane, moduli, rng)
     placed, variance = project(points, nodes, grid), points.var(axis=0, dtype=np.float64).sum()
     energies = [(number, energy) for number, epoch in enumerate(epochs) for energy in epoch.energies]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-_PIXELS, _MARGIN = 240, 0.04
+_PIXELS, _MARGIN = 240, 0.08
 _LEVELS = np.linspace(0.1, 0.9, 17)
 _LARGEST_AREA = 0.25
 
@@ -28,7 +28,7 @@ class Raster(NamedTuple):
         x, y = ((layout - low) / step).astype(int).T
         rows, columns = (int(axis.max() + _MARGIN * _PIXELS) + 1 for axis in (y, x))
         extent = (low[0], low[0] + columns * step, low[1], low[1] + rows * step)
-        return cls((y, x), (rows, columns), extent, 0.09 * _PIXELS * len(layout) ** (-1 / 6))
+        return cls((y, x), (rows, columns), extent, 0.08 * _PIXELS * len(layout) ** (-1 / 6))
 
     def blurred(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The points, or their weights, summed under a Gaussian that is 1 at its centre."""

@@ -13,9 +13,11 @@ from .surface import project
 
 SCHEDULE = np.geomspace((1e-3, 1e-4), (1e-5, 1e-6), 7)
 """The default stretching and bending moduli of each epoch. More stretching would pull the border inside the points."""
+DEFAULT_NODES = 900
+"""Also for few points: the moduli keep the sheet smooth, and a coarse grid would show as a lattice on the map."""
 _MOST_ROUNDS, _MOST_FINAL_ROUNDS, _SETTLED = 30, 8, 2e-4
 _SAMPLE_PER_NODE, _MOST_HELD_OUT = 16, 3_000
-_LEAST_GAIN = 0.005
+_LEAST_GAIN = 0.05
 
 
 class Epoch(NamedTuple):
@@ -25,11 +27,6 @@ class Epoch(NamedTuple):
     bend: float
     energies: list[float]
     held_out_error: float
-
-
-def default_nodes(n_points: int) -> float:
-    """More nodes for more points, up to a cap that keeps the time linear."""
-    return min(10 * np.sqrt(n_points), 900)
 
 
 def relax(
@@ -62,7 +59,7 @@ def fit(
 ) -> tuple[np.ndarray, list[Epoch]]:
     """Soften a flat grid on a sample of the points, and end with an epoch on all of them.
 
-    A given schedule is followed to its end. The default one stops when held-out points no longer come closer.
+    A given schedule is followed to its end. The default one stops when an epoch hardly lowers the held-out error.
     """
     some = rng.permutation(sample_rows(len(points), _SAMPLE_PER_NODE * grid.size + _MOST_HELD_OUT, rng))
     held_out, training = np.split(points[some], [min(len(some) // 5, _MOST_HELD_OUT)])
