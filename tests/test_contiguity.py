@@ -136,7 +136,7 @@ def test_counts_of_a_shuffled_partial_modality_in_dask_and_several_passes(source
 def test_a_scanpy_graph_will_do(iris):
     sc.pp.neighbors(iris, use_rep="X", transformer="sklearn", method="gauss")
     cf.tl.contiguity(iris, use_rep="X", neighbors_key="neighbors")
-    expected = linalg.eigvalsh(*by_definition(iris.X, iris.obsp["connectivities"].toarray()))
+    expected = linalg.eigvalsh(*by_definition(iris.X, iris.obsp["connectivities"].toarray() * (1 - np.eye(150))))
     np.testing.assert_allclose(iris.uns["contiguity"]["eigenvalues"], expected, rtol=1e-3)
 
 

@@ -107,7 +107,9 @@ def test_it_unrolls_a_curved_surface(pipe):
     entry = pipe.uns["elastic"]
     assert agreement.max(axis=1).min() > 0.95
     assert entry["unexplained"] < 0.002 < 0.05 < entry["unexplained_by_plane"]
-    assert entry["unexplained"] == pytest.approx((pipe.obs["elastic_residual"] ** 2).mean() / pipe.obsm["points"].var(0).sum())
+    assert entry["unexplained"] == pytest.approx(
+        (pipe.obs["elastic_residual"] ** 2).mean() / pipe.obsm["points"].var(0).sum()
+    )
     assert (entry["energy"].groupby("epoch")["energy"].diff().dropna() <= 1e-9).all()
 
 
@@ -145,7 +147,7 @@ def test_a_bad_schedule_is_named(pipe, schedule):
     assert "again" not in pipe.obsm
 
 
-@pytest.mark.parametrize("suffix", [None, "zarr"])
+@pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 def test_new_cells_land_among_their_like_on_a_saved_and_subset_reference(pipe, tmp_path, suffix):
     reference, new, same = saved_and_read(pipe, tmp_path, suffix)[::-2].copy(), half_pipe(200, seed=1), half_pipe(1_000)
     cf.tl.elastic_project(same, reference)
@@ -202,7 +204,7 @@ def test_a_box_and_a_polygon_select_on_any_embedding(pipe):
     np.testing.assert_array_equal(pipe.obs["zoom_cluster"].notna(), (x > 0) & (x + y < 2))
 
 
-def test_zooms_and_drill_downs_nest_in_each_other_and_are_explained(analysed):
+def test_a_zoom_into_a_drill_down_can_be_explained_and_drilled_into(analysed):
     cf.tl.drill_down(analysed, ["L0", "L1"], groupby="lineage")
     cf.tl.quasi_zoom(analysed, "L1", groupby="lineage", basis="drill", use_rep="drill_integrated", shape=12)
     inside = analysed.obs["zoom_cluster"].notna()
@@ -243,7 +245,9 @@ def test_the_painted_sheet_shows_each_cells_value_where_the_cell_is(pipe):
         x, y = ((pipe.obsm["X_elastic"] - [left, bottom]) / [right - left, top - bottom] * image.shape[1::-1]).T
         return np.asarray(image[y.astype(int), x.astype(int)])
 
-    height, side, density = map(under_cells, cf.pl.elastic_map(pipe, color=["height", "side", "density"], view="smooth", show=False))
+    height, side, density = map(
+        under_cells, cf.pl.elastic_map(pipe, color=["height", "side", "density"], view="smooth", show=False)
+    )
     assert stats.spearmanr(height[:, 1], pipe.obs["height"]).statistic > 0.98  # viridis grows greener all the way
     assert np.mean((side[:, 0] > side[:, 2]) == (pipe.obs["side"] == "a")) > 0.97
     crowding = (cdist(pipe.obsm["X_elastic"], pipe.obsm["X_elastic"]) < 0.5).sum(axis=1)

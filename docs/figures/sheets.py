@@ -63,7 +63,9 @@ def elastic(pancreas):
     sc.tl.tsne(pancreas, use_rep="X_integrated")
     figure, axes = row(3)
     scores, high = {}, pancreas.obsm["X_integrated"]
-    for ax, (basis, title) in zip(axes, {"elastic": "elastic map", "tsne": "t-SNE", "humap": "HUMAP"}.items(), strict=True):
+    for ax, (basis, title) in zip(
+        axes, {"elastic": "elastic map", "tsne": "t-SNE", "humap": "HUMAP"}.items(), strict=True
+    ):
         cf.pl.embedding(pancreas, basis, color="stage", ax=ax, show=False).set_title(title)
         measures = ("neighborhood_preservation", "trustworthiness", "continuity", "demap")
         scores[title] = {name: getattr(cf.metrics, name)(high, pancreas.obsm[f"X_{basis}"]) for name in measures}

@@ -21,7 +21,7 @@ _LEAST_GAIN = 0.05
 
 
 class Epoch(NamedTuple):
-    """One pair of moduli: the energy after each round, and the held-out points' mean squared distance from the sheet."""
+    """One pair of moduli: the energy after each round, and held-out points' mean squared distance from the sheet."""
 
     stretch: float
     bend: float

@@ -66,9 +66,9 @@ class Grid(NamedTuple):
 
     def differences(self, order: int) -> sparse.csr_array:
         """A row (-1, 1) for each edge if `order` is 1, and a row (1, -2, 1) for each rib if it is 2."""
-        down, across = (np.diff(np.eye(side), order, axis=0) for side in self)
-        parts = [sparse.kron(*pair, format="csr") for pair in ((np.eye(self.rows), across), (down, np.eye(self.columns)))]
-        return sparse.csr_array(sparse.vstack(parts, format="csr"))
+        down, across = (sparse.csr_array(np.diff(np.eye(side), order, axis=0)) for side in self)
+        along_rows = sparse.kron(sparse.eye_array(self.rows), across, format="csr")
+        return sparse.vstack([along_rows, sparse.kron(down, sparse.eye_array(self.columns), format="csr")])
 
     def edges(self) -> np.ndarray:
         """The two nodes of each edge."""

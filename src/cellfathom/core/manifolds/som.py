@@ -58,8 +58,8 @@ def fit(points: np.ndarray, grid: Grid, plane: Plane, sigma: float, rng: np.rand
 
 def positions(points: np.ndarray, som: Som, grid: Grid) -> np.ndarray:
     """Each point inside its node's square, shifted towards the neighbouring nodes that it leans to."""
-    slopes = np.gradient(som.prototypes.reshape(*grid, -1), axis=(1, 0))
-    to_steps = np.linalg.pinv(np.stack(slopes, axis=3).reshape(grid.size, -1, 2), rcond=1e-3)
+    slopes = np.gradient(som.prototypes.astype(np.float64).reshape(*grid, -1), axis=(1, 0))
+    to_steps = np.linalg.pinv(np.stack(slopes, axis=3).reshape(grid.size, -1, 2), rtol=1e-3)
     away = points - som.prototypes[som.owners]
     steps = np.column_stack([np.einsum("ij,ij->i", away, to_steps[som.owners, axis]) for axis in range(2)])
     return (grid.coordinates()[som.owners] + 0.45 * np.tanh(2 * steps)).astype(np.float32)
