@@ -47,13 +47,14 @@ def attribute(start: np.ndarray, steps: np.ndarray, own: int, n_orders: int, see
     """
     base, moves = closeness(start, own), steps.any(axis=1)
     playing = moves.any(axis=1)
-    active, found = steps[playing], np.zeros((playing.sum(), start.shape[1]))
+    first, active = start.astype(np.float32), steps.astype(np.float32)[playing]
+    found = np.zeros((len(active), len(base)))
     if len(active) <= EXACT_UP_TO:
-        _enumerate(start, active, own, *_coalition_weights(len(active)), found)
+        _enumerate(first, active, own, *_coalition_weights(len(active)), found)
     else:
         orders = np.random.default_rng(seed).random((-(-n_orders // 2), len(active))).argsort(axis=1)
         both_ways = np.vstack([orders, orders[:, ::-1]])
-        _sample(start.astype(np.float32), active.astype(np.float32), own, both_ways, base, found)
+        _sample(first, active, own, both_ways, base, found)
     values, end = np.zeros(moves.shape), start + steps.sum(axis=0)
     values[playing] = found * moves[playing]
     score = closeness(end, own)
@@ -76,7 +77,8 @@ def _enumerate(
 ) -> None:
     """Score all coalitions. Their distances are built by doubling, and the players' sums by folding in half."""
     n_players, n_centroids, n_cells = steps.shape
-    squared, total, score = np.empty(len(inside)), np.empty(len(inside)), np.empty(len(inside))
+    squared, total = np.empty(len(inside), np.float32), np.empty(len(inside), np.float32)
+    score, tiny = np.empty(len(inside)), np.float32(TINY)
     for cell in range(n_cells):
         total[:] = 0
         for turn in range(n_centroids):
@@ -87,10 +89,10 @@ def _enumerate(
                 for i in range(len(joined)):
                     joined[i] = squared[i] + step
             for i in range(len(total)):
-                total[i] += np.sqrt(max(squared[i], TINY))
+                total[i] += np.sqrt(max(squared[i], tiny))
         without = 0.0
         for i in range(len(total)):
-            worth = 1 - n_centroids * np.sqrt(max(squared[i], TINY)) / total[i]
+            worth = 1 - n_centroids * np.float64(np.sqrt(max(squared[i], tiny)) / total[i])
             without += outside[i] * worth
             score[i] = (inside[i] + outside[i]) * worth
         for player in range(n_players - 1, -1, -1):
@@ -120,7 +122,7 @@ def _sample(
                     total[cell] += np.sqrt(max(now[cell], tiny))
             now, credit = squared[own], out[player]
             for cell in range(n_cells):
-                worth = 1 - np.float64(n_centroids) * np.sqrt(max(now[cell], tiny)) / total[cell]
+                worth = 1 - n_centroids * np.float64(np.sqrt(max(now[cell], tiny)) / total[cell])
                 credit[cell] += worth - before[cell]
                 before[cell] = worth
     out /= len(orders)
