@@ -38,7 +38,7 @@ def ours(cells: np.ndarray, centres: np.ndarray, background, own: int, n_orders:
 
 
 def peer(cells: np.ndarray, function: Callable, background) -> np.ndarray:
-    """With all coalitions kept: by default shap zeroes all but ten features, which is no faster and far less exact."""
+    """Without shap's default of zeroing all but ten features, which is no faster and far less exact."""
     return shap.KernelExplainer(function, background).shap_values(cells, l1_reg=False, silent=True)
 
 

@@ -96,10 +96,10 @@ def _enumerate(
             without += outside[i] * worth
             score[i] = (inside[i] + outside[i]) * worth
         for player in range(n_players - 1, -1, -1):
-            within, joined = 0.0, score[1 << player : 2 << player]
-            for i in range(len(joined)):
-                within += joined[i]
-                score[i] += joined[i]
+            within, half = 0.0, score[1 << player : 2 << player]
+            for i in range(len(half)):
+                within += half[i]
+                score[i] += half[i]
             out[player, cell] = within - without
 
 

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .. import store
+from ..core import checks
+from ..core.representatives import extent
+from ..store.representatives import read_representatives
+from ._colours import colourings
+from ._embedding import LEGENDS, Legend
+from ._figure import Plot, finish, panels
+from ._scatter import scatter
+
+_SPARSENESS = 0.5  # marks are sized for this share of the places on a full grid, so that neighbours hardly overlap
+
+
+def representatives(
+    data: store.Data,
+    *,
+    color: str | Sequence[str] | None = None,
+    density: bool = True,
+    layer: store.PerModality[str] = None,
+    denoised: bool = False,
+    legend_loc: Legend = "on data",
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the representatives on their map. Each one's colour sums up the cells that it stands for.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.representatives`.
+    color, layer, denoised, legend_loc, ax, show, return_fig
+        As in `pl.embedding`. A representative gets its cells' most common label, or their mean.
+    density
+        Let a mark's area follow the number of its cells. False draws all alike.
+    key
+        The `key_added` of `tl.representatives`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.tl.representatives(mdata, "humap")
+    >>> ax = cf.pl.representatives(mdata, color="cell_type", show=False)
+    """
+    checks.one_of("legend_loc", legend_loc, LEGENDS)
+    (entry, layout, owners), shown = read_representatives(data, key), colourings(data, color, layer, denoised)
+    placed = np.flatnonzero(owners >= 0)
+    rows, counts = np.unique(owners[placed], return_counts=True)
+    across = extent(layout[rows]) / np.nan_to_num(entry["redundancy"], nan=1)
+    room = max(int(_SPARSENESS * across**2), len(rows))
+    axes = panels(len(shown), ax)
+    for panel, colouring in zip(axes, shown, strict=True):
+        summary = colouring.rows(placed).summarised(owners[placed])
+        scatter(panel, layout[rows], summary, influence=counts if density else None, legend=legend_loc, n_sharing=room)
+    return finish(axes, show, return_fig)
