@@ -18,7 +18,7 @@ from scipy import spatial, special
 import cellfathom as cf
 from cellfathom.core.explanation.shapley import attribute
 
-N_GROUPS, N_BACKGROUND, ORDERS, TRUTH_ORDERS = 8, 10, 64, 8_192
+N_GROUPS, N_BACKGROUND, ORDERS, FEW_ORDERS, TRUTH_ORDERS = 8, 10, 64, 8, 8_192
 
 
 def closeness(rows: np.ndarray, centres: np.ndarray, own: int) -> np.ndarray:
@@ -65,6 +65,7 @@ def same_game(name: str, x: np.ndarray, codes: np.ndarray, own: int, n_peer: int
         truth = ours(cells[:n_peer], centres, background, own, TRUTH_ORDERS)
     ours(cells[:1], centres, background, own), peer(cells[:1], function, background)  # compile and warm up
     mine = measure(lambda: ours(cells, centres, background, own))
+    rough = measure(lambda: ours(cells, centres, background, own, FEW_ORDERS))
     theirs = measure(lambda: peer(cells[:n_peer], function, background))
     gaps = mine.result.sum(axis=1) + background.weights @ function(background.data) - function(cells)
     return {
@@ -75,6 +76,8 @@ def same_game(name: str, x: np.ndarray, codes: np.ndarray, own: int, n_peer: int
         "our ms/cell": 1e3 * mine.seconds / len(cells),
         "peer ms/cell": 1e3 * theirs.seconds / n_peer,
         "times faster": (theirs.seconds / n_peer) / (mine.seconds / len(cells)),
+        f"{FEW_ORDERS} orders: error %": error(rough.result, truth),
+        f"{FEW_ORDERS} orders: times faster": (theirs.seconds / n_peer) / (rough.seconds / len(cells)),
         "additivity gap": np.abs(gaps).max(),
     }
 
