@@ -1,0 +1,1 @@
+"""Principal axes, and the bootstrap that says how far to trust them."""

@@ -1,0 +1,182 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib import colors
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle, Polygon
+
+from .. import store
+from ..core import checks
+from ..core.validation.regions import Regions, ellipse, hull
+from ..store.correspondence import REPLICATED_FEATURES, read_correspondence
+from ..store.palette import PALETTE, group_colours
+from ._callouts import Callout, call_out, round_the_compass
+from ._figure import FAINT, INK, Plot, finish, panels, plain
+
+_GREY = "#666666"
+_MOST_NAMES = 60
+_BOOTSTRAPS = {"partial": "partial bootstrap"} | {f"total{i}": f"total bootstrap, type {i}," for i in (1, 2, 3)}
+
+
+def correspondence(
+    data: store.Data,
+    *,
+    components: tuple[int, int] = (1, 2),
+    regions: Literal["ellipse", "hull"] | None = "ellipse",
+    level: float = 0.95,
+    groups: str | Sequence[str] | None = None,
+    features: int | str | Sequence[str] = 12,
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the biplot of `tl.correspondence`, with a confidence region round each group and feature.
+
+    A group is rich in the features that lie in its direction from the origin. A point without a region is hollow.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.correspondence`.
+    components
+        The two axes, counted from 1.
+    regions
+        `"ellipse"`, `"hull"` or None.
+    level
+        The regions' confidence level.
+    groups
+        The groups, or rows of a plain table, to draw. By default all.
+    features
+        The features to draw, or how many to pick among those that contribute most to these axes.
+    key
+        The `key_added` of `tl.correspondence`.
+    ax
+        Axes to draw on.
+    show
+        False returns the Axes instead of showing the figure.
+    return_fig
+        Return the Figure instead.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.simulate(1_000, n_genes=300, n_peaks=300, n_batches=8)
+    >>> cf.tl.correspondence(mdata, "lineage", sample_key="batch")
+    >>> ax = cf.pl.correspondence(mdata, regions="hull", show=False)
+    """
+    checks.one_of("regions", regions, ("ellipse", "hull", None))
+    if not 0.5 <= level < 1:
+        raise ValueError(f"`level` must be at least 0.5 and below 1, such as 0.95, not {level}.")
+    entry, rows, columns = read_correspondence(data, key)
+    params, names, feature_names = entry["params"], entry["rows"]["names"], entry["features"]["names"]
+    axes, is_pca = _axes(components, rows.position.shape[1]), params["method"] == "pca"
+    chosen = np.arange(len(names)) if groups is None else _positions(names, groups, "groups")
+    picked = _features(entry, columns, axes, features, regions == "hull")
+    rows, columns = _plane(rows, axes), _plane(columns, axes)
+    # Correlations and scores have no common scale, so the unit circle is stretched to reach the farthest group.
+    stretch = float(np.hypot(*rows.centre.T).max()) if is_pca and len(names) else 1.0
+
+    (panel,) = panels(1, ax, size=(7.4, 6.2))
+    callouts, palette, outlines = [], _palette(data, params.get("groupby"), names), [np.zeros((1, 2))]
+    for i in chosen.tolist():
+        outlines.append(_draw(panel, rows, i, 1.0, regions, level, palette[i], "o"))
+        if len(chosen) <= _MOST_NAMES:
+            callouts.append(Callout(names[i], rows.centre[i], {"size": 8.5, "weight": "bold", "color": INK}))
+    for i in picked:
+        outlines.append(_draw(panel, columns, i, stretch, regions, level, _GREY, "^"))
+        style = {"size": 8, "style": "italic", "color": _GREY}
+        callouts.append(Callout(feature_names[i], columns.centre[i] * stretch, style))
+    if is_pca:
+        panel.add_patch(Circle((0, 0), stretch, fill=False, color=FAINT, linewidth=0.8, zorder=0))
+        panel.text(0, -1.02 * stretch, "feature correlation of 1", ha="center", va="top", size=7.5, color=_GREY)
+        outlines.append(stretch * np.array([[-1, -1], [1, 1]]))
+
+    reach = 1.6 * max(np.abs(np.vstack([rows.centre[chosen], columns.centre[picked] * stretch, [0, 0]])).max(), 1e-6)
+    panel.ignore_existing_data_limits = True
+    panel.update_datalim(np.vstack(outlines).clip(-reach, reach))  # one vast region must not shrink the rest to a dot
+    panel.margins(0.1)
+    panel.set_aspect("equal", adjustable="datalim")
+    for line in (panel.axhline, panel.axvline):
+        line(0, color=FAINT, linewidth=0.8, zorder=0)
+    shares = entry["inertia"] / entry["inertia"].sum()
+    x, y = (
+        f"Axis {k + 1} ({shares[k]:.1%} of {'variance' if is_pca else 'inertia'})" if k < len(shares) else ""
+        for k in axes
+    )
+    title = f"{level:.0%} regions from a {_BOOTSTRAPS[params['bootstrap']]} of {params['resample']}" if regions else ""
+    panel.set(xlabel=x, ylabel=y)
+    panel.set_title(plain(f"{params['mod']}: {title}".rstrip(": ") if hasattr(data, "mod") else title), size=10)
+    call_out(panel, callouts, np.zeros(2))
+    return finish([panel], show, return_fig)
+
+
+def _axes(components: Sequence[int], n_axes: int) -> list[int]:
+    if len(components) != 2 or components[0] == components[1]:
+        raise ValueError(f"`components` must name two different axes, such as (1, 2), not {components}.")
+    for component in components:
+        checks.whole("components", component, 1, max(n_axes, 2))
+    return [component - 1 for component in components]
+
+
+def _plane(regions: Regions, axes: list[int]) -> Regions:
+    """Two axes of the regions. A table of two rows has only one axis, and is flat along the other."""
+
+    def cut(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)[..., axes]
+
+    covariance = cut(cut(regions.covariance).mT)
+    return regions._replace(centre=cut(regions.centre), covariance=covariance, replicates=cut(regions.replicates))
+
+
+def _positions(names: np.ndarray, wanted: str | Sequence[str], argument: str) -> np.ndarray:
+    asked = [str(name) for name in np.ravel(wanted)]
+    if unknown := [name for name in asked if name not in names]:
+        hint = (
+            " Check the spelling, or raise `n_features`." if argument == "features" else f" There are: {list(names)}."
+        )
+        raise KeyError(f"`{argument}` names {unknown}, which were not analysed.{hint}")
+    return np.flatnonzero(pd.Index(names).isin(asked))
+
+
+def _features(
+    entry: dict[str, Any], columns: Regions, axes: list[int], features: int | str | Sequence[str], for_hulls: bool
+) -> np.ndarray:
+    n_known = len(columns.replicates) if for_hulls else len(columns.centre)
+    if isinstance(features, int | np.integer):
+        checks.whole("features", features, 0)
+        shares = entry["features"]["contribution"][:n_known]
+        strengths = np.sqrt(shares[:, [k for k in axes if k < shares.shape[1]]].sum(axis=1))
+        return round_the_compass(_plane(columns, axes).centre[:n_known], strengths, int(features))
+    picked = _positions(entry["features"]["names"], features, "features")
+    if (picked >= n_known).any():
+        raise ValueError(f"Only the top {REPLICATED_FEATURES} features have hulls. Use regions='ellipse' for others.")
+    return picked
+
+
+def _palette(data: store.Data, groupby: str | None, names: np.ndarray) -> list[str]:
+    """The colours that the groups have in other plots."""
+    known = {}
+    if groupby is not None and store.column(data, groupby) is not None:
+        groups = store.labels(data, groupby)
+        known = dict(zip(groups.categories, group_colours(data, groupby, groups), strict=True))
+    return [known.get(name, PALETTE[i % len(PALETTE)]) for i, name in enumerate(names)]
+
+
+def _draw(
+    ax: Axes, regions: Regions, i: int, stretch: float, kind: str | None, level: float, colour: str, marker: str
+) -> np.ndarray:
+    """Draw one point with its region, and return the corners of what was drawn."""
+    centre, df, is_group = regions.centre[i], regions.df[i], marker == "o"
+    face = "white" if np.isnan(df) else colour
+    ax.plot(*centre * stretch, marker=marker, markersize=4 if is_group else 3, color=colour, mfc=face, zorder=3)
+    if kind is None or np.isnan(df):
+        return centre[None] * stretch
+    spread = regions.covariance if kind == "ellipse" else regions.replicates
+    corners = (ellipse if kind == "ellipse" else hull)(centre, spread[i], df, level) * stretch
+    fill = colors.to_rgba(colour, 0.2 if is_group else 0.05)
+    ax.add_patch(Polygon(corners, facecolor=fill, edgecolor=colour, linewidth=0.9 if is_group else 0.4))
+    return corners
