@@ -1,0 +1,1 @@
+"""Topic forests: linking items to earlier ones, laying the trees out, and naming directions."""
