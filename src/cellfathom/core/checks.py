@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import psutil
 
 FEWEST_CELLS = 10
 
@@ -28,6 +29,12 @@ def positive(name: str, value: Any) -> None:
     """Refuse anything but None or a finite number above 0."""
     if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
         raise ValueError(f"`{name}` must be a number above 0, not {value!r}.")
+
+
+def fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse, before it starts, work that needs more memory than is free."""
+    if n_bytes > (free := psutil.virtual_memory().available):
+        raise MemoryError(f"{what} would need {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {remedy}")
 
 
 def enough_cells(n_cells: int, what: str) -> None:

@@ -129,6 +129,17 @@ def top_eigenpairs(
     return values[top], fix_signs(basis @ vectors[:, top].astype(np.float32))
 
 
+def shrinkage(strengths: np.ndarray, aspect: float) -> np.ndarray:
+    """The factor on each singular value that gives the least squared error (Gavish and Donoho, 2017).
+
+    `strengths` are squared singular values over the noise variance times the matrix's longer side, and `aspect` is its
+    shorter side over its longer. What noise alone could reach gets 0.
+    """
+    above = np.maximum(strengths, (1 + np.sqrt(aspect)) ** 2)
+    kept = np.sqrt(np.maximum((1 - (aspect + 1) / above) ** 2 - 4 * aspect / above**2, 0))
+    return (kept * (strengths >= above)).astype(np.float32)
+
+
 def fix_signs(vectors: np.ndarray) -> np.ndarray:
     """Flip each column so that its largest entry is positive."""
     largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]

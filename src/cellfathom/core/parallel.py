@@ -7,6 +7,7 @@ combined in order, so no result depends on the number of threads. That also comp
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -57,6 +58,11 @@ def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def add_up(total: Any, part: Any) -> Any:
+    """Add a result, an array or a tuple of arrays, to a running total in place."""
+    return tuple(map(operator.iadd, total, part)) if isinstance(total, tuple) else operator.iadd(total, part)
 
 
 def spans(n: int, size: int) -> list[tuple[int, int]]:

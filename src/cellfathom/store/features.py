@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
 
@@ -20,15 +21,17 @@ class Feature(NamedTuple):
 def locate(data: Data, names: Sequence[str], mod: str | None = None) -> list[Feature]:
     """Find each name, given as `"CD4"` or `"prot:CD4"`. A name that fits several features is refused."""
     mods = modalities(data) if mod is None else [modality(data, mod)]
+    fitting: list[list[Feature]] = [[] for _ in names]
+    for candidate in mods:
+        asked = pd.DataFrame(
+            {"name": [*names, *(str(name).removeprefix(f"{candidate.name}:") for name in names)]}, dtype=object
+        )
+        own = pd.DataFrame({"name": candidate.adata.var_names, "column": range(candidate.adata.n_vars)}, dtype=object)
+        pairs = asked.assign(position=np.tile(np.arange(len(names)), 2)).drop_duplicates().merge(own)
+        for position, column in zip(pairs["position"], pairs["column"], strict=True):
+            fitting[position].append(Feature(candidate, column))
     found = []
-    for name in names:
-        matches = [
-            Feature(candidate, int(column))
-            for candidate in mods
-            for text in {name, name.removeprefix(f"{candidate.name}:")}
-            if text in candidate.adata.var_names
-            for column in np.atleast_1d(np.arange(candidate.adata.n_vars)[candidate.adata.var_names.get_loc(text)])
-        ]
+    for name, matches in zip(names, fitting, strict=True):
         if not matches:
             raise KeyError(f"There is no feature {name!r} in {[candidate.name for candidate in mods]}.")
         if len(owners := {match.mod.name for match in matches}) > 1:

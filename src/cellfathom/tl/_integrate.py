@@ -12,7 +12,7 @@ from .. import store
 from ..core import checks
 from ..core.diffusion import published
 from ..core.diffusion.fusion import Joint, Recipe, fuse
-from ..core.diffusion.views import N_NEIGHBOURS, View
+from ..core.diffusion.views import N_NEIGHBOURS
 from ..core.diffusion.weights import weigh
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
@@ -85,10 +85,18 @@ def integrate(
 
     table = pd.DataFrame({"use_rep": [found[name][2] for name in names], "n_cells": measured.sum(axis=0)}, index=names)
     factors = {}
+    given, normalised = None if weights is None else _given(data, weights, names), [view.normalised() for view in views]
+    verdict = weigh(normalised, generator)
+    table["time"], table["structure"], table["confirmed"] = verdict[:3]
     if method == "weighted":
-        joint = _weighted(
-            views, None if weights is None else _given(data, weights, names), table, n_neighbors, generator
-        )
+        if given is None and verdict.unpaired().any():
+            warnings.warn(
+                f"{list(table.index[verdict.unpaired()])} holds structure that no other modality shares, so it gets "
+                "almost no weight. Usually the barcodes are mispaired. If they are right, set `weights`.",
+                stacklevel=2,
+            )
+        recipe = Recipe(by_cell=given is None)
+        joint = fuse(normalised, verdict.weights if given is None else given, n_neighbors, generator, recipe)
     elif weights is not None:
         raise ValueError(f"method={method!r} takes no `weights`: its exponents play that part.")
     else:
@@ -113,22 +121,6 @@ def integrate(
         store.write_obs(data, column, share.astype(np.float32))
     data.uns[keys.uns] = store.record(data, "tl.integrate", params, modalities=table.loc[list(found)], **pointers)
     return data if copy else None
-
-
-def _weighted(
-    views: list[View], given: np.ndarray | None, table: pd.DataFrame, n_neighbors: int, rng: np.random.Generator
-) -> Joint:
-    """Run the default method, and note its verdict on each modality in `table`."""
-    views = [view.normalised() for view in views]
-    verdict = weigh(views, rng)
-    table["time"], table["structure"], table["confirmed"] = verdict[:3]
-    if given is None and verdict.unpaired().any():
-        warnings.warn(
-            f"{list(table.index[verdict.unpaired()])} holds structure that no other modality shares, so it gets almost "
-            "no weight. Usually the barcodes are mispaired. If they are right, set `weights`.",
-            stacklevel=3,
-        )
-    return fuse(views, verdict.weights if given is None else given, n_neighbors, rng, Recipe(by_cell=given is None))
 
 
 def _require_overlap(measured: np.ndarray, names: list[str]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..linalg import csr_arrays
-from ..parallel import each, kernel, spans
+from ..parallel import add_up, each, kernel, spans
 
 R = TypeVar("R")
 
@@ -98,10 +98,6 @@ def _select(
         out_indptr[position + 1] = filled
 
 
-def _add(first: Any, second: Any) -> Any:
-    return tuple(map(operator.iadd, first, second)) if isinstance(first, tuple) else operator.iadd(first, second)
-
-
 def _on_chunk(function: Callable[..., R], chunk: Any, *per_cell: np.ndarray) -> R:
     return function(Block.of(chunk), *per_cell)
 
@@ -142,7 +138,9 @@ class Matrix:
                 pairs = zip(tasks[::2], tasks[1::2], strict=False)
                 tasks = [dask.delayed(_sum_of_copies)(*pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
             return tasks[0].compute()
-        return reduce(_add, self._map(function, per_cell, int(np.clip(result_size, BLOCK_ENTRIES, 4 * BLOCK_ENTRIES))))
+        return reduce(
+            add_up, self._map(function, per_cell, int(np.clip(result_size, BLOCK_ENTRIES, 4 * BLOCK_ENTRIES)))
+        )
 
     def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Block:
         """Some rows, in rising order, and some distinct columns, in the order given, in memory."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph.neighbors import kmeans, nearest
-from ..linalg import TINY, members_of
+from ..linalg import TINY, members_of, shrinkage
 from ..parallel import each, spans
 
 _PATCH_SIZE, _MOST_PATCHES, _OVERLAP = 60, 600, 3
@@ -40,10 +40,7 @@ def local_low_rank(points: np.ndarray, rng: np.random.Generator) -> LowRank:
 
 
 def _fit(patch: np.ndarray) -> tuple[np.ndarray, int]:
-    """Shrink each singular value by the rule of least squared error (Gavish and Donoho, 2017).
-
-    The noise level comes from the median singular value, so most directions must be noise.
-    """
+    """Shrink the singular values. The noise level comes from their median, so most directions must be noise."""
     mean = patch.mean(axis=0)
     centred = patch - mean
     short, long = sorted((len(patch) - 1, patch.shape[1]))
@@ -53,7 +50,6 @@ def _fit(patch: np.ndarray) -> tuple[np.ndarray, int]:
     aspect = short / long
     marchenko_pastur_median = 1 - aspect / 3 - 0.014 * aspect**2  # within 0.3% for every aspect
     strength = values / (max(np.median(values[-short:]), 1e-7 * values[-1]) / marchenko_pastur_median + TINY)
-    above = strength > (1 + np.sqrt(aspect)) ** 2
-    keep = np.sqrt((1 - (aspect + 1) / strength[above]) ** 2 - 4 * aspect / strength[above] ** 2 + 1e-6)
-    axes = vectors[:, above]
-    return mean + (centred @ axes * keep.astype(np.float32)) @ axes.T, int(above.sum())
+    keep = shrinkage(strength, aspect)
+    axes = vectors[:, keep > 0]
+    return mean + (centred @ axes * keep[keep > 0]) @ axes.T, axes.shape[1]

@@ -1,0 +1,1 @@
+"""Each cell's expected counts: a trend over the joint space, local detail, and its own molecules."""

@@ -1,0 +1,106 @@
+from __future__ import annotations
+
+import numpy as np
+
+from .. import store
+from ..core import checks
+from ..core.counts.summary import moments
+from ..core.denoising.denoiser import Denoiser, Geometry
+from ..core.denoising.trend import smooth_basis
+from ..core.diffusion.potential import patches
+from ..core.diffusion.weights import CONFIRMED
+from ..core.seeds import Seed
+from ..store.denoiser import KEY, counts_of, joint_walk, pack
+
+_PATCHES, _FEATURES_TO_FIT, _VALUES_TO_FIT = 600, (128, 640), 100_000_000
+
+
+def denoise(
+    data: store.Data,
+    *,
+    mod: str | None = None,
+    layer: store.PerModality[str] = None,
+    neighbors_key: str = "integrated",
+    key_added: str | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Fit the denoiser, so that `get.denoised` can estimate any feature in every cell.
+
+    Each feature borrows from the joint graph, and so from the other modalities, as far as that predicts a cell's own
+    counts. A modality without structure is not smoothed at all. Never test on denoised values: use `tl.contrast`.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `tl.integrate`.
+    mod
+        One modality. By default all.
+    layer
+        The layer to denoise, or a mapping from modality to layer. By default the one that `pp.reduce` read.
+    neighbors_key
+        The `key_added` of `tl.integrate`.
+    key_added
+        Also write every feature to this layer, which is dense.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    `uns["denoise"]`, and a few dozen columns in entries of `obsm` that start with `denoise_`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.tl.denoise(mdata, mod="rna", key_added="denoised")
+    >>> bool((mdata["rna"].layers["denoised"] >= 0).all())
+    True
+    """
+    data = data.copy() if copy else data
+    store.Keys.of(data, key_added, KEY)
+    entry, layers = (
+        store.stored(data, neighbors_key, "tl.integrate"),
+        store.per_modality(layer, store.modalities(data), "layer"),
+    )
+    mods, verdict = store.modalities(data) if mod is None else [store.modality(data, mod)], entry["modalities"]
+    if key_added is not None:
+        checks.fits_in_memory(
+            sum(4 * m.n_cells * m.adata.n_vars for m in mods),
+            "A dense layer",
+            "Leave out `key_added`, and ask get.denoised for the features that you need.",
+        )
+    views, walk = store.views(data, verdict["use_rep"].to_dict()), joint_walk(data, neighbors_key)
+    basis = smooth_basis(store.embedding(data, entry["params"]["use_rep"]), walk)
+    members = patches(basis, _PATCHES, np.random.default_rng(rng))
+    geometry = Geometry(walk, basis, members.T.tocsr())
+
+    cells, described, dense = {}, {}, {}
+    for modality in mods:
+        name = modality.name
+        source = layers[name] or modality.adata.uns.get("reduced", {}).get("params", {}).get("layer")
+        if key_added is not None and key_added == source:
+            raise ValueError(f"`key_added` is {key_added!r}, the very layer to be denoised. Choose another name.")
+        values = modality.values(source)
+        if values.found.scale == "scaled":
+            raise ValueError(f"Modality {name!r} has negative values. Name a `layer` of counts, or another `mod`.")
+        is_measured = values.found.n_detected > 0
+        exposures = modality.to_whole((is_measured / np.where(is_measured, values.factors, 1)).astype(np.float32))
+        detected = moments(values, np.zeros(len(is_measured), dtype=int), 1).detected[0]
+        n_fitted = min(np.clip(_VALUES_TO_FIT // len(exposures), *_FEATURES_TO_FIT), np.count_nonzero(detected))
+        abundant = counts_of(modality, values, np.sort(np.argsort(-detected, kind="stable")[:n_fitted]))
+        start = views[name][1].points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
+        denoiser = Denoiser.fit(geometry, abundant, exposures, are_counts=values.found.scale == "counts", start=start)
+        cells[name], described[name] = pack(denoiser.fitted)
+        described[name] |= {"values": values.found.scale} | ({"layer": source} if source else {})
+        if key_added is not None:
+            dense[name] = denoiser.rates(counts_of(modality, values, np.arange(modality.adata.n_vars)))[modality.rows]
+
+    data.obsm[f"{KEY}_basis"], data.obsm[f"{KEY}_patches"] = basis, members.indices[:, None].astype(np.int32)
+    for modality in mods:
+        data.obsm[f"{KEY}_{modality.name}_cells"] = cells[modality.name]
+        if key_added is not None:
+            modality.adata.layers[key_added] = dense[modality.name]
+    data.uns[KEY] = store.record(data, "tl.denoise", {"neighbors_key": neighbors_key}, modalities=described)
+    return data if copy else None
