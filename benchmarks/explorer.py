@@ -1,0 +1,78 @@
+"""The HTML report at two sizes: its weight, the time to write it, and the time to open it and drill down in Chromium.
+
+"open" runs from the start of navigation to the first drawn map, and "loaded" until the whole file has been read.
+"drill" runs from a click on the largest cluster to the first drawn frame of its next level, and "why" until its
+histograms show. "compare" is a contrast of two clusters over all features in the file. Each is a median.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from harness import measure, show
+
+import cellfathom as cf
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from browsing import Report, chromium
+
+WATCH = """
+window.when = (test) => new Promise((resolve) => {
+    const observer = new MutationObserver(() => {
+        if (test()) { resolve(performance.now()); observer.disconnect(); }
+    });
+    observer.observe(document, { subtree: true, childList: true, attributes: true });
+});
+window.marks = () => document.querySelector("canvas")?.dataset.marks;
+window.opened = when(marks);
+"""
+CLICK = """async () => {
+    const [before, start] = [marks(), performance.now()];
+    const waits = [when(() => marks() !== before), when(() => document.querySelector(".cf-markers svg"))];
+    document.querySelector(".cf-captions button").click();
+    const [drill, why] = (await Promise.all(waits)).map((time) => time - start);
+    await when(() => document.querySelector(".cf-captions button"));
+    const compared = when(() => document.querySelectorAll(".cf-why > section[aria-label^=Higher]").length === 2);
+    const later = performance.now();
+    document.querySelector(".cf-versus").click();
+    const loaded = performance.getEntriesByType("navigation")[0].domInteractive;
+    return { open: await opened, loaded, drill, why, compare: (await compared) - later };
+}"""
+
+
+def in_browser(path: Path, repeats: int) -> pd.Series:
+    runs = []
+    with chromium() as browser:
+        for _ in range(repeats):
+            with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
+                page.add_init_script(WATCH)
+                page.goto(path.as_uri())
+                page.locator(".cf-captions button").first.wait_for()
+                runs.append(page.evaluate(CLICK))
+    return pd.DataFrame(runs).median().add_suffix(" ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cells", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--repeats", type=int, default=7)
+    options, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.html")
+        cf.write_report(cf.datasets.processed(), path)  # so that no size pays for imports
+        for n_cells in options.cells:
+            data = cf.datasets.simulate(n_cells)
+            cf.run(data)
+            seconds = measure(lambda data=data: cf.write_report(data, path)).seconds
+            size = {"cells": n_cells, "MB": path.stat().st_size / 1e6, "features": len(Report(path).features)}
+            rows.append(size | {"write s": seconds} | in_browser(path, options.repeats).to_dict())
+    show("The report, with raw and denoised values", rows)
+    show("Largest over smallest", [{name: rows[-1][name] / rows[0][name] for name in rows[0]}])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+from __future__ import annotations
+
+import re
+import warnings
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..io.tables import match_columns, read_table
+from .annotations import earlier_names, write_names
+
+_BARCODE = {"barcode": ("barcodes", "cell_barcode", "cell", "cell_id", "obs_names", "")}
+_OPTIONAL = {"annotation": ("annotations", "cell_type", "label", "name"), "column": (), "group": ()}
+_PROTECTIVE_APOSTROPHE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
+
+
+def read_annotations(
+    data: store.Data, path: str | PathLike[str], *, key_added: str | None = None, copy: bool = False
+) -> store.Data | None:
+    r"""Read names or a selection that the explorer exported into `obs`, matching cells by barcode.
+
+    Parameters
+    ----------
+    data
+        The AnnData or MuData that the report was made from, or some of its cells.
+    path
+        The CSV file, also after editing it in a spreadsheet. Names have the columns `barcode` and `annotation`, and a
+        selection has `barcode` alone.
+    key_added
+        The column to write. By default `"annotation"` for names and `"selected"` for a selection.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    Names as a categorical column, in which cells that the file does not name keep what they had. A selection as a
+    boolean column.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> mdata = cf.datasets.processed()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "annotations.csv")
+    ...     _ = path.write_text(f"barcode,annotation\n{mdata.obs_names[0]},T cell")
+    ...     cf.read_annotations(mdata, path)
+    >>> mdata.obs["annotation"].iloc[0]
+    'T cell'
+    """
+    data = data.copy() if copy else data
+    store.modalities(data)
+    if not data.obs_names.is_unique:
+        raise ValueError("Barcodes repeat in `data`, so the file's cannot be matched. Make them unique first.")
+    table = read_table(path, _BARCODE).map(lambda text: _PROTECTIVE_APOSTROPHE.sub("", text))
+    others = table.drop(columns="barcode")
+    found = {name: others.iloc[:, i] for name, i in match_columns(others.columns, _OPTIONAL).items()}
+    if "annotation" not in found and len(others.columns):
+        raise ValueError(
+            f"{path} has the columns {list(table.columns)}. Call the one with the names 'annotation', "
+            "or keep only 'barcode' to read a selection."
+        )
+    key = store.Keys.of(data, key_added, "annotation" if found else "selected").uns
+    if found:
+        write_names(data, key, _names(data, table[["barcode"]].assign(**found), key, path))
+    else:
+        earlier = store.column(data, key)
+        if earlier is not None and not pd.api.types.is_bool_dtype(earlier):
+            raise ValueError(f"{path} is a selection, which would replace obs[{key!r}]. Choose another `key_added`.")
+        store.write_obs(data, key, np.isin(np.arange(len(data.obs_names)), _rows(data, table["barcode"], path)))
+    return data if copy else None
+
+
+def _names(data: store.Data, table: pd.DataFrame, key: str, path: object) -> np.ndarray:
+    """The earlier names, overlaid with those of whole groups, and then with those of single cells."""
+    table = table.reindex(columns=["barcode", *_OPTIONAL], fill_value="")
+    table = table[table["annotation"] != ""].drop_duplicates()
+    if table.empty:
+        raise ValueError(f"The column 'annotation' of {path} is empty. Name some cells first.")
+    names, cells = earlier_names(data, key), table[table["barcode"] != ""]
+    if (repeated := cells[cells.duplicated("barcode", keep=False)]).size:
+        first = repeated[repeated["barcode"] == repeated["barcode"].iloc[0]]
+        raise ValueError(
+            f"Lines {first.index[0]} and {first.index[1]} of {path} give {first['barcode'].iloc[0]!r} different names. "
+            "Keep one."
+        )
+    for line, _, name, column, group in table[table["barcode"] == ""].itertuples():
+        if store.column(data, column) is None:
+            cause = f"names a group of obs[{column!r}], which `data` lacks" if column else "has a name but no barcode"
+            raise ValueError(f"Line {line} of {path} {cause}. Mend or remove that line.")
+        if not (members := np.asarray(store.labels(data, column) == group)).any():
+            warnings.warn(f"Line {line} of {path} names {group!r}, which no cell has in obs[{column!r}].", stacklevel=3)
+        names[members] = name
+    rows = _rows(data, cells["barcode"], path)
+    names[rows[rows >= 0]] = cells["annotation"].to_numpy()[rows >= 0]
+    return names
+
+
+def _rows(data: store.Data, barcodes: pd.Series, path: object) -> np.ndarray:
+    """Each barcode's row, or -1."""
+    rows = data.obs_names.get_indexer(pd.Index(barcodes))
+    if len(unknown := barcodes[rows < 0]):
+        example = f"such as {unknown.iloc[0]!r} on line {unknown.index[0]}"
+        if len(unknown) == len(barcodes):
+            raise ValueError(
+                f"No barcode in {path}, {example}, is among the cells, which look like {data.obs_names[0]!r}. "
+                "Read it into the object that the report was made from."
+            )
+        warnings.warn(f"{len(unknown):,} barcodes in {path}, {example}, are not among the cells.", stacklevel=3)
+    return rows

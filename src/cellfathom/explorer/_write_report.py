@@ -1,0 +1,127 @@
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import json
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .. import store
+from ..core import checks
+from ..io import staged
+from .catalogue import Catalogue
+from .contents import add_features, cell_arrays
+from .features import Reader
+
+STATIC = Path(__file__).parent / "static"
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<link rel="icon" href="data:,">
+<style>body{{margin:0}}{style}</style>
+</head>
+<body>
+<noscript>This report needs JavaScript. Save the file and open it in a web browser.</noscript>
+<div id="viewer"></div>
+{early}
+<script>{script}</script>
+{late}
+<script type="text/plain" id="licences">{licences}</script>
+</body>
+</html>
+"""
+
+
+def write_report(
+    data: store.Data,
+    path: str | PathLike[str],
+    *,
+    title: str = "cellfathom",
+    groupby: str | None = None,
+    features: str | Sequence[str] = (),
+    max_cells: int = 150_000,
+    layer: store.PerModality[str] = None,
+    key: str | None = None,
+) -> None:
+    """Write the explorer as one HTML file, which opens offline and can be mailed. `data` is only read.
+
+    The file holds the map's levels, the other embeddings, the columns of `obs`, the barcodes, whatever markers and
+    Shapley values are stored, and the values of as many features as fit in 15 MB.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData with a map, usually after `cf.run`.
+    path
+        The file to write, ending in `.html`. An earlier one is replaced.
+    title
+        The page's heading.
+    groupby
+        The labels to open with. By default `"integrated_cluster"`, or else the first column of labels.
+    features
+        Features to include whatever their size, as `"CD4"` or `"prot:CD4"`, besides the markers.
+    max_cells
+        With more cells than this, the file holds a sample, and says so. Groups' sizes and markers are of all cells.
+    layer
+        The layer to read, or a mapping from modality to layer. By default the one that the analysis read.
+    key
+        The `key_added` of `tl.humap`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cf.write_report(cf.datasets.processed(), f"{folder}/report.html", title="A simulated multiome")
+    ...     [file.name for file in pathlib.Path(folder).iterdir()]
+    ['report.html']
+    """
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise ValueError(f"`path` must name a file that ends in .html, not {str(path)!r}.")
+    checks.whole("max_cells", max_cells, 1_000)
+    requested = store.locate(data, [features] if isinstance(features, str) else list(features))
+    catalogue = Catalogue(data, groupby, key, max_cells)
+    if len(catalogue.rows) < len(data.obs_names):
+        catalogue.notes.append(
+            f"To stay small, this file holds a sample of {len(catalogue.rows):,} cells. The sizes and stored markers "
+            "of groups are of all cells, and a name given to a group reaches all its cells."
+        )
+    arrays = cell_arrays(catalogue)
+    carried = add_features(arrays, catalogue, Reader(data, catalogue.rows, layer), requested)
+
+    early = catalogue.opening_arrays()
+    manifest = catalogue.manifest(title) | {
+        "id": "cellfathom " + _digest("".join(arrays[name]["data"] for name in ("barcodes", *early))),
+        "early": early,
+        "features": [{"mod": mod.name, "name": mod.adata.var_names[column]} for mod, column in carried],
+    }
+    script = (STATIC / "report.js").read_text(encoding="utf-8")
+    page = _PAGE.format(
+        policy=f"default-src 'none'; script-src 'sha256-{_digest(script)}'; style-src 'unsafe-inline'; img-src data:",
+        title=html.escape(title),
+        style=(STATIC / "viewer.css").read_text(encoding="utf-8"),
+        early=_elements({"manifest": manifest} | {name: arrays[name] for name in early}),
+        script=script,
+        late=_elements({name: packed for name, packed in arrays.items() if name not in early}),
+        licences=(STATIC / "LICENSES.txt").read_text(encoding="utf-8"),
+    )
+    with staged(path.parent) as stage:
+        (stage / path.name).write_bytes(page.encode())
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _elements(contents: Mapping[str, Any]) -> str:
+    """Inert elements of JSON. With every `<` escaped, no text in them can end one."""
+    texts = {name: json.dumps(value, allow_nan=False).replace("<", r"\u003c") for name, value in contents.items()}
+    return "\n".join(f'<script type="application/json" id="cf:{name}">{text}</script>' for name, text in texts.items())

@@ -1,0 +1,184 @@
+"""What the viewer can show of an object: a manifest, and the arrays that it names, packed on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..core.seeds import sample_rows
+from ..store.hierarchy import Hierarchy
+from ..store.palette import group_colours
+from . import summary
+from .explanations import Json, explain_groups
+from .features import denoisable
+from .packing import Packed, pack_codes, pack_texts, pack_values
+
+MOST_GROUPS = 500
+_MOST_INTEGER_LABELS = 40
+_POSITION_STEPS, _QUANTITY_STEPS, _WEIGHT_STEPS = 65_000, 4_000, 200
+
+
+class Catalogue:
+    """The viewer's `Manifest` for some cells of `data`, which is only read.
+
+    `rows` are the cells carried, in the arrays' order. `notes` are the reasons why something is not shown.
+    """
+
+    def __init__(self, data: store.Data, groupby: str | None, key: str | None, most_cells: int | None = None) -> None:
+        self.data, self.mods = data, store.modalities(data)
+        self.notes: list[str] = []
+        self.arrays: dict[str, Callable[[], Packed]] = {}
+        self.weights = summary.weight_columns(data)
+        self.groupby = groupby or "integrated_cluster"
+        if groupby is not None and len(store.labels(data, groupby).categories) > MOST_GROUPS:
+            raise ValueError(f"`groupby` is {groupby!r}, which has over {MOST_GROUPS} labels. Name a coarser column.")
+
+        hierarchy, landmarks = self._hierarchy(key)
+        self.rows, landmarks = _carried(len(data.obs_names), landmarks, most_cells)
+        self.embeddings = self._embeddings(hierarchy, landmarks)
+        self.groupings: list[Json] = []
+        self.quantities: list[Json] = []
+        for name in self._columns():
+            self._add_column(name)
+        explain_groups(data, self.groupings, self.notes)
+        self.arrays["barcodes"] = lambda: pack_texts(data.obs_names[self.rows].tolist())
+
+    def manifest(self, title: str) -> Json:
+        """Everything but the arrays."""
+        arrays = {quantity["name"]: quantity["array"] for quantity in self.quantities}
+        modalities = []
+        for mod in self.mods:
+            modalities.append({"name": mod.name, "title": summary.title(mod), "denoised": denoisable(self.data, mod)})
+            if (column := self.weights.get(mod.name)) in arrays:
+                modalities[-1] |= {"weights": arrays[column], "meanWeight": float(self.data.obs[column].mean())}
+        return {
+            "title": title,
+            "nCells": len(self.rows),
+            "nTotal": len(self.data.obs_names),
+            "embeddings": self.embeddings,
+            "groupings": self.groupings,
+            "quantities": self.quantities,
+            "modalities": modalities,
+            "summary": summary.sections(self.data, self.mods),
+            "notes": self.notes,
+        }
+
+    def opening_arrays(self) -> list[str]:
+        """The arrays that the first view needs."""
+        top = self.embeddings[0]["levels"][-1]
+        names = [top["positions"], top.get("landmarks"), *(grouping["array"] for grouping in self.groupings[:1])]
+        return [name for name in names if name]
+
+    def embedding(self, name: str, points: np.ndarray) -> Json:
+        """An embedding without levels."""
+        return {"name": name, "levels": [{"name": "Cells", "positions": self._positions(points)}]}
+
+    def grouping(self, name: str) -> Json:
+        """A column of labels."""
+        from matplotlib.colors import to_hex
+
+        labels = store.labels(self.data, name)
+        sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.categories))
+        groups = [
+            {"label": label, "colour": to_hex(colour), "size": int(size)}
+            for label, colour, size in zip(
+                labels.categories, group_colours(self.data, name, labels), sizes, strict=True
+            )
+        ]
+        return {"name": name, "groups": groups, "array": self._add(pack_codes, labels.codes[self.rows], len(groups))}
+
+    def _add(self, pack: Callable[..., Packed], *arguments: Any) -> str:
+        self.arrays[name := str(len(self.arrays))] = partial(pack, *arguments)
+        return name
+
+    def _positions(self, points: np.ndarray) -> str:
+        plane = np.asarray(points)[self.rows, :2].astype(np.float32)
+        plane = np.pad(plane, ((0, 0), (0, 2 - plane.shape[1])))
+        plane[~np.isfinite(plane).all(axis=1)] = np.nan
+        return self._add(pack_values, plane.ravel(), _POSITION_STEPS)
+
+    def _hierarchy(self, key: str | None) -> tuple[Hierarchy | None, dict[int, np.ndarray]]:
+        """The hierarchy if there is one, and each cell's landmark on each upper level, if those still hold."""
+        if key is None and "humap" not in self.data.uns:
+            return None, {}
+        hierarchy = Hierarchy.of(self.data, key)
+        try:
+            return hierarchy, {level: hierarchy.landmark_rows(level) for level in range(1, hierarchy.top + 1)}
+        except ValueError as stale:
+            self.notes.append(f"The map has no levels. {stale}")
+            return hierarchy, {}
+
+    def _embeddings(self, hierarchy: Hierarchy | None, landmarks: dict[int, np.ndarray]) -> list[Json]:
+        found, parts = [], set()
+        for key, entry in summary.results(self.data, "tl.humap").items():
+            keys = store.Keys.of(self.data, key, "humap")
+            parts |= {keys.part("landmarks"), *(f"{keys.obsm}_{level}" for level in range(len(entry["sizes"])))}
+        if hierarchy is not None:
+            parts.add(hierarchy.keys.obsm)
+            found.append(self.embedding(hierarchy.keys.uns, hierarchy.layout(0)))
+            position = np.full(len(self.data.obs_names), -1)
+            position[self.rows] = np.arange(len(self.rows))
+            for level, rows in landmarks.items():
+                found[0]["levels"].append(
+                    {
+                        "name": "Overview" if level == hierarchy.top else f"Level {level}",
+                        "positions": self._positions(hierarchy.layout(level)),
+                        "landmarks": self._add(pack_codes, position[rows[self.rows]], len(self.rows)),
+                    }
+                )
+        others = {key.removeprefix("X_"): points for key, points in _maps(self.data) if key not in parts}
+        for mod in self.mods:
+            for key, points in _maps(mod.adata) if mod.adata is not self.data else ():
+                others[f"{mod.name}:{key.removeprefix('X_')}"] = mod.to_whole(points, np.nan)
+        found += [self.embedding(name, points) for name, points in others.items()]
+        if not found:
+            raise KeyError("There is no map to show. Run cf.tl.humap first, or put a 2-D embedding in obsm.")
+        return found
+
+    def _columns(self) -> list[str]:
+        """The columns of the whole object and of each modality, the most useful first."""
+        names = [name for name in self.data.obs.columns if isinstance(name, str)]
+        for mod in self.mods:
+            own = [name for name in mod.adata.obs.columns if isinstance(name, str) and name not in self.data.obs]
+            names += [f"{mod.name}:{name}" for name in own]
+        first = [name for name in (self.groupby, *self.weights.values()) if store.column(self.data, name) is not None]
+        return list(dict.fromkeys(first + names))
+
+    def _add_column(self, name: str) -> None:
+        values = store.required_column(self.data, name, "obs")
+        is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
+        most = (_MOST_INTEGER_LABELS if pd.api.types.is_integer_dtype(values) else 0) if is_number else MOST_GROUPS
+        if name == self.groupby or (values.iloc[:5_000].nunique() <= most and 0 < values.nunique() <= most):
+            self.groupings.append(self.grouping(name))
+        elif is_number and values.notna().any():
+            steps = _WEIGHT_STEPS if name in self.weights.values() else _QUANTITY_STEPS
+            numbers = values.to_numpy(dtype=float, na_value=np.nan)[self.rows]
+            self.quantities.append({"name": name, "array": self._add(pack_values, numbers, steps)})
+
+
+def _maps(data: store.Data) -> Iterator[tuple[str, np.ndarray]]:
+    """The entries of `obsm` that are numbers in two or three dimensions."""
+    for key, points in data.obsm.items():
+        if isinstance(points, np.ndarray) and points.dtype.kind in "fiu" and points.shape[1:] in ((2,), (3,)):
+            yield key, points.astype(np.float32, copy=False)
+
+
+def _carried(n: int, landmarks: dict[int, np.ndarray], most: int | None) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """The rows to carry, and the levels that go with them.
+
+    A sample keeps the levels that fit in a fifth of it whole, and draws the other cells at random. Cells of one
+    landmark are put side by side, where their like values compress well.
+    """
+    rows = np.arange(n)
+    if most is not None and n > most:
+        is_landmark = {level: owners == rows for level, owners in landmarks.items()}
+        landmarks = {level: landmarks[level] for level, own in is_landmark.items() if own.sum() <= most / 5}
+        kept = is_landmark[min(landmarks)] if landmarks else np.zeros(n, dtype=bool)
+        kept[sample_rows(rows[~kept], most - kept.sum(), np.random.default_rng(0))] = True
+        rows = rows[kept]
+    return rows[np.lexsort([rows, *(owners[rows] for owners in landmarks.values())])], landmarks

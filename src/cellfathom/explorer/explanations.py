@@ -1,0 +1,73 @@
+"""What is already known about each group: its markers, its Shapley summary and its quality flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .. import get, store
+from ..store.shapley import Shapley
+from .summary import results
+
+Json: TypeAlias = dict[str, Any]
+
+N_MARKERS, N_CONTRIBUTIONS = 20, 8
+
+
+def markers(table: pd.DataFrame) -> list[Json]:
+    """The viewer's `Marker` for each row of a table like `get.contrast`'s that is higher in the group."""
+    names = {"mod": "mod", "feature": "name", "auc": "auc", "pct_in": "pctIn", "pct_out": "pctOut"}
+    rows = table.loc[table["t"] > 0, list(names)].rename(columns=names)
+    rows = rows.astype({"auc": float, "pctIn": float, "pctOut": float}).round({"auc": 4, "pctIn": 2, "pctOut": 2})
+    return rows.to_dict("records")
+
+
+def explain_groups(data: store.Data, groupings: list[Json], notes: list[str]) -> None:
+    """Add what is stored to each group. A stale result is left out, with a note."""
+    groups = {(column["name"], group["label"]): group for column in groupings for group in column["groups"]}
+    for source in (_markers(data, notes), _contributions(data, notes), _flags(data)):
+        for column, label, field, items in source:
+            if (column, label) in groups:
+                groups[column, label].setdefault(field, []).extend(items)
+
+
+def _one_for_each_column(entries: dict[str, Any], default: str) -> dict[str, str]:
+    """For each column that was explained, the key of one result: the default one if that is among them."""
+    return {entries[key]["params"]["groupby"]: key for key in sorted(entries, key=lambda key: key == default)}
+
+
+def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
+    for mod in store.modalities(data):
+        entries = results(mod.adata, "tl.contrast")
+        against_rest = {key: entry for key, entry in entries.items() if entry["params"]["reference"] == "rest"}
+        for column, key in _one_for_each_column(against_rest, "contrast").items():
+            try:
+                table = get.contrast(data, mod=mod.name, n_features=N_MARKERS, key=key)
+            except ValueError as stale:
+                notes.append(f"Stored markers of {mod.name} are not shown. {stale}")
+                continue
+            for label, rows in table.groupby("group", observed=True):
+                yield column, str(label), "markers", markers(rows)
+
+
+def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
+    for column, key in _one_for_each_column(results(data, "tl.shapley"), "shapley").items():
+        try:
+            table = Shapley.of(data, key).features
+        except ValueError as stale:
+            notes.append(f"Shapley values are not shown. {stale}")
+            continue
+        for label, rows in table.groupby("group", observed=True):
+            best = rows.nlargest(N_CONTRIBUTIONS, "mean_value")[["mod", "feature", "mean_value"]].to_numpy()
+            items = [{"mod": mod, "name": name, "value": float(np.float32(value))} for mod, name, value in best]
+            yield column, str(label), "shapley", items
+
+
+def _flags(data: store.Data) -> Iterator[tuple[str, str, str, list[Any]]]:
+    flags = data.uns.get("qc", {}).get("flags")
+    if isinstance(flags, pd.DataFrame):
+        for label, reason in zip(flags["group"], flags["reason"], strict=True):
+            yield "integrated_cluster", str(label), "flags", [str(reason)]

@@ -1,0 +1,97 @@
+"""The values of features for the carried cells, raw or denoised, packed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from .. import store
+from ..core.counts.values import Values
+from ..core.parallel import each, spans
+from .packing import Packed, pack_values
+from .summary import results
+
+STEPS = 63
+"""Finer than the eye tells colours apart, and than a histogram's bins."""
+_VALUES_AT_ONCE = 50_000_000
+
+
+def denoisable(data: store.Data, mod: store.Modality) -> bool:
+    """Whether `get.denoised` has a denoiser for this modality that fits the cells."""
+    entries = (results(holder, "tl.denoise").values() for holder in (data, mod.adata))
+    return any(entry["n_obs"] == len(data.obs_names) for found in entries for entry in found)
+
+
+class Reader:
+    """Reads from the layer that the analysis used. Each matrix is surveyed once."""
+
+    def __init__(self, data: store.Data, rows: np.ndarray, layer: store.PerModality[str]) -> None:
+        self._data, self._rows = data, rows
+        self.mods = {mod.name: mod for mod in store.modalities(data)}
+        given = store.per_modality(layer, list(self.mods.values()), "layer")
+        self.layers = {name: given[name] or _layer_used(mod) for name, mod in self.mods.items()}
+        self._values: dict[str, Values] = {}
+
+    def readable(self) -> list[store.Modality]:
+        """The modalities that hold their values. The result file of a streamed run does not."""
+        return [mod for name, mod in self.mods.items() if self.layers[name] or mod.adata.X is not None]
+
+    def find(self, mod_name: str, name: str) -> store.Feature | None:
+        """The one readable feature of a modality that has this name."""
+        for mod in self.readable():
+            if mod.name == mod_name and name in mod.adata.var_names:
+                column = mod.adata.var_names.get_loc(name)
+                return store.Feature(mod, column) if isinstance(column, int) else None
+        return None
+
+    def values(self, mod: store.Modality) -> Values:
+        """A modality's normalised values."""
+        if mod.name not in self._values:
+            self._values[mod.name] = mod.values(self.layers[mod.name])
+        return self._values[mod.name]
+
+    def raw(self, features: Sequence[store.Feature]) -> list[Packed]:
+        """Logged, normalised values, from one pass over each modality."""
+        return self._read(features, self._raw)
+
+    def denoised(self, features: Sequence[store.Feature]) -> list[Packed]:
+        """Denoised values, logged like the raw ones."""
+        return self._read(features, self._denoised)
+
+    def _read(self, features: Sequence[store.Feature], read: Callable[..., Iterator[Packed]]) -> list[Packed]:
+        packed: dict[tuple[str, int], Packed] = {}
+        for name, mod in self.mods.items():
+            if columns := sorted({feature.column for feature in features if feature.mod.name == name}):
+                packed |= zip(((name, column) for column in columns), read(mod, np.array(columns)), strict=True)
+        return [packed[feature.mod.name, feature.column] for feature in features]
+
+    def _denoised(self, mod: store.Modality, columns: np.ndarray) -> Iterator[Packed]:
+        is_scaled = self.values(mod).found.scale == "scaled"
+        for start, stop in spans(len(columns), max(_VALUES_AT_ONCE // mod.n_cells, 1)):
+            table = get.denoised(self._data, list(mod.adata.var_names[columns[start:stop]]), mod=mod.name)
+            values = table.to_numpy()[self._rows]
+            values = np.ascontiguousarray((values if is_scaled else np.log1p(np.maximum(values, 0))).T)
+            yield from each(lambda column: pack_values(column, STEPS, keep_zero=True), values)
+
+    def _raw(self, mod: store.Modality, columns: np.ndarray) -> Iterator[Packed]:
+        values = self.values(mod)
+        own = mod.to_whole(np.where(values.found.n_detected > 0, np.arange(len(mod.rows)), -1), fill=-1)[self._rows]
+        places = np.flatnonzero(own >= 0)
+        places = places[np.argsort(own[places])]
+        block = values.matrix.take(own[places], columns)
+        logged = block._replace(data=values.normaliser.logged(block, values.factors[own[places]]))
+        by_feature = logged.to_csr(len(columns)).tocsc()
+        blank = np.where(own >= 0, 0, np.nan).astype(np.float32)
+
+        def pack(i: int) -> Packed:
+            entries, column = slice(*by_feature.indptr[i : i + 2]), blank.copy()
+            column[places[by_feature.indices[entries]]] = by_feature.data[entries]
+            return pack_values(column, STEPS, keep_zero=True)
+
+        return each(pack, range(len(columns)))
+
+
+def _layer_used(mod: store.Modality) -> str | None:
+    entry = results(mod.adata, "tl.contrast").get("contrast") or results(mod.adata, "pp.reduce").get("reduced")
+    return entry["params"].get("layer") if entry else None

@@ -1,0 +1,92 @@
+/** How the marks of a scene look. */
+import type { Labels, Paint } from "../model/explorer";
+import { majority, means, type Scene, shares } from "../model/scene";
+import type { Mask } from "../model/types";
+import { faded, MISSING, parse, RAMP } from "./colours";
+
+export interface Marks {
+  scene: Scene;
+  /** Each mark's group, or -1. */
+  groups: Int32Array;
+  /** With a paint: each mark's value, and the ends of the colour scale. */
+  values?: Float32Array;
+  range?: [number, number];
+  colours: Uint32Array;
+  /** The marks to draw, from back to front. */
+  order: Int32Array;
+}
+
+/** The scale ends at the 99th percentile of the values above the lowest, so that one outlier does not wash it out. */
+function rangeOf(values: Float32Array, { channel, feature }: Paint): [number, number] {
+  const sorted = values.filter((value) => !Number.isNaN(value)).sort();
+  const low = feature && channel.low === 0 ? 0 : (sorted[0] ?? 0);
+  const above = sorted.filter((value) => value > low);
+  return [low, above[Math.floor(0.99 * above.length)] ?? low + 1];
+}
+
+/** A counting sort by depth that drops negative depths. Ties are scattered, so that no group always lies on top. */
+function byDepth(depths: Int16Array): Int32Array {
+  const n = depths.length;
+  const starts = new Int32Array(258);
+  for (const depth of depths) if (depth >= 0) starts[depth + 1]++;
+  for (let depth = 1; depth < starts.length; depth++) starts[depth] += starts[depth - 1];
+  const order = new Int32Array(starts[starts.length - 1]);
+  const stride = 2_654_435_761 % n; // a prime, so every mark is met once
+  for (let i = 0, mark = 0; i < n; i++, mark = (mark + stride) % n) {
+    if (depths[mark] >= 0) order[starts[depths[mark]]++] = mark;
+  }
+  return order;
+}
+
+function groupsOf(scene: Scene, labels: Labels | null): Int32Array {
+  return labels ? majority(scene, labels.channel, labels.grouping.groups.length) : scene.cell.map(() => -1);
+}
+
+function paletteOf(labels: Labels | null): number[] {
+  return labels?.grouping.groups.map((group) => parse(group.colour)) ?? [];
+}
+
+/** Marks in view. If some are `selected`, the others fade, unless a paint is on show. */
+export function styleMarks(scene: Scene, labels: Labels | null, paint: Paint | null, selected: Mask[]): Marks {
+  const groups = groupsOf(scene, labels);
+  const colours = new Uint32Array(groups.length);
+  const depths = new Int16Array(groups.length);
+  if (paint) {
+    const values = means(scene, paint.channel);
+    const range = rangeOf(values, paint);
+    values.forEach((value, mark) => {
+      const shade = Math.min(Math.round((255 * (value - range[0])) / (range[1] - range[0])), 255);
+      colours[mark] = Number.isNaN(value) ? MISSING : RAMP[Math.max(shade, 0)];
+      depths[mark] = shade + 1;
+    });
+    return { scene, groups, values, range, colours, order: byDepth(depths) };
+  }
+  const palette = paletteOf(labels);
+  const chosen = selected.map((mask) => shares(scene, mask));
+  groups.forEach((group, mark) => {
+    const colour = palette[group] ?? (labels ? MISSING : 0x4a7fa8);
+    const isLit = !chosen.length || chosen.some((share) => share[mark] >= 0.5);
+    colours[mark] = isLit ? colour : faded(colour);
+    depths[mark] = isLit ? 255 - Math.round(10 * Math.log2(scene.influence[mark])) : 0;
+  });
+  return { scene, groups, colours, order: byDepth(depths) };
+}
+
+/** The overview's marks outside the scope, kept pale so that the user knows where they are. */
+export function styleSurroundings(
+  scene: Scene,
+  scope: Mask,
+  labels: Labels | null,
+  isGrey: boolean,
+  lit?: Mask,
+): Marks {
+  const groups = groupsOf(scene, labels);
+  const palette = isGrey ? [] : paletteOf(labels);
+  const inside = shares(scene, scope);
+  const chosen = lit && shares(scene, lit);
+  const colours = Uint32Array.from(groups, (group, mark) => {
+    const colour = palette[group] ?? MISSING;
+    return chosen && chosen[mark] >= 0.5 && !isGrey ? colour : faded(colour);
+  });
+  return { scene, groups, colours, order: byDepth(Int16Array.from(inside, (share) => (share < 0.5 ? 0 : -1))) };
+}
