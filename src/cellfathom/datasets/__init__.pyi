@@ -1,2 +1,3 @@
 from ._simulate import processed as processed
 from ._simulate import simulate as simulate
+from ._snare import snare_cortex as snare_cortex

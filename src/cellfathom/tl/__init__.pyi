@@ -14,6 +14,7 @@ from ._links import links as links
 from ._local_low_rank import local_low_rank as local_low_rank
 from ._map_query import map_query as map_query
 from ._potential import potential as potential
+from ._qc import flag_clusters as flag_clusters
 from ._representatives import representatives as representatives
 from ._shapley import shapley as shapley
 from ._som import som as som
