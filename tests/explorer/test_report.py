@@ -134,6 +134,7 @@ def test_columns_of_every_type_are_labels_or_numbers_or_passed_over(analysed, re
         ratio=np.where(n > 0, n / 7, np.inf),
         barcode=analysed.obs_names,
         nothing=np.nan,
+        lists=[[i] for i in n],
     )
     manifest = report(analysed).manifest
     assert [column["name"] for column in manifest["groupings"] if ":" not in column["name"]][1:] == ["flag", "day"]

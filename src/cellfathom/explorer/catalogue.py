@@ -151,6 +151,8 @@ class Catalogue:
 
     def _add_column(self, name: str) -> None:
         values = store.required_column(self.data, name, "obs")
+        if values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
+            return
         is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
         most = (_MOST_INTEGER_LABELS if pd.api.types.is_integer_dtype(values) else 0) if is_number else MOST_GROUPS
         if name == self.groupby or (values.iloc[:5_000].nunique() <= most and 0 < values.nunique() <= most):

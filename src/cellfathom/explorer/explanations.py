@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import get, store
 from ..store.shapley import Shapley
-from .summary import results
+from .summary import qc_table, results
 
 Json: TypeAlias = dict[str, Any]
 
@@ -67,7 +67,5 @@ def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, st
 
 
 def _flags(data: store.Data) -> Iterator[tuple[str, str, str, list[Any]]]:
-    flags = data.uns.get("qc", {}).get("flags")
-    if isinstance(flags, pd.DataFrame):
-        for label, reason in zip(flags["group"], flags["reason"], strict=True):
-            yield "integrated_cluster", str(label), "flags", [str(reason)]
+    for label, reason in qc_table(data, "flags")[["group", "reason"]].to_numpy():
+        yield "integrated_cluster", str(label), "flags", [str(reason)]

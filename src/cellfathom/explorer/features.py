@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from .. import store
+from .. import get, store
 from ..core.counts.values import Values
 from ..core.parallel import each, spans
 from .packing import Packed, pack_values

@@ -21,6 +21,13 @@ def results(data: store.Data, made_by: str) -> dict[str, Any]:
     return {k: entry for k, entry in data.uns.items() if isinstance(entry, Mapping) and entry.get("made_by") == made_by}
 
 
+def qc_table(data: store.Data, name: str) -> pd.DataFrame:
+    """One of quality control's tables, or an empty one. Other tools also write to `uns["qc"]`."""
+    entry = data.uns.get("qc")
+    table = entry.get(name) if isinstance(entry, Mapping) else None
+    return table if isinstance(table, pd.DataFrame) and "reason" in table else pd.DataFrame(columns=["group", "reason"])
+
+
 def title(mod: store.Modality) -> str:
     """A modality's name as a heading."""
     return _TITLES.get(mod.name, mod.name)
@@ -47,10 +54,8 @@ def sections(data: store.Data, mods: Sequence[store.Modality]) -> list[dict[str,
 
 
 def _removed(data: store.Data) -> dict[str, str]:
-    removed = data.uns.get("qc", {}).get("removed")
-    if not isinstance(removed, pd.DataFrame):
-        return {}
-    return {str(reason): f"{n:,}" for reason, n in removed["reason"].value_counts().items() if n}
+    reasons = qc_table(data, "removed")["reason"]
+    return {str(reason): f"{n:,}" for reason, n in reasons.value_counts().items() if n}
 
 
 def _choices(data: store.Data, mods: Sequence[store.Modality]) -> dict[str, str]:

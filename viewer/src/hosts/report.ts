@@ -51,7 +51,10 @@ async function start(): Promise<void> {
     contrast: async (first, second) =>
       contrast(features, await Promise.all(features.map((_, i) => array(`raw/${i}`))), first, second),
     names: remembered(manifest.id),
-    saveNames: async (names) => void remembered(manifest.id, names),
+    saveNames: async (names) => {
+      host.names = names;
+      remembered(manifest.id, names);
+    },
   };
   mount(document.getElementById("viewer") as HTMLElement, host);
 }

@@ -49,7 +49,9 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     features: async (features, denoised) =>
       Promise.all((await ask<Packed[]>("features", { features, denoised })).map(unpack)),
     contrast: (first, second) => ask("contrast", { first: toBits(first), second: toBits(second) }),
-    names: model.get("_names"),
+    get names() {
+      return model.get("_names");
+    },
     saveNames: (names) => ask("name", { names }),
     select: (cells) => ask("select", { cells: cells && toBits(cells) }),
     drillDown: (cells) => ask("drill_down", { cells: toBits(cells) }),

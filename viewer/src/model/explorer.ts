@@ -190,7 +190,7 @@ export class Explorer {
 
   rename(selection: Selection, name: string): void {
     this.act("Naming", async () => {
-      const names = renamed(this.names.value, selection, name.trim());
+      const names = renamed(this.host.names, selection, name.trim());
       await this.host.saveNames(names);
       this.names.value = names;
     });

@@ -18,7 +18,8 @@ export function groupId(grouping: Grouping, group: Group): string {
 
 export function groupTitle(grouping: Grouping, group: Group): string {
   if (!/^\d+$/.test(group.label)) return group.label;
-  return `${/cluster|leiden|louvain/i.test(grouping.name) ? "Cluster" : grouping.name} ${group.label}`;
+  const isMain = /^(integrated_cluster|clusters?|leiden|louvain)$/i.test(grouping.name);
+  return `${isMain ? "Cluster" : grouping.name.replace(/_cluster$/, " cluster")} ${group.label}`;
 }
 
 export function selectGroup(grouping: Grouping, { codes, missing }: Channel, code: number): Selection {
