@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from harness import REAL_DATA, measure, show
 from minisom import MiniSom
-from scipy.spatial import distance
+from sklearn.neighbors import NearestNeighbors
 
 import cellfathom as cf
 
-MINISOM_PASSES = 5
+MINISOM_SETTINGS = [(1, 1.0), (5, 1.0), (5, 1.5)]
+"""Passes over the cells, and sigma. Large data gets the first only."""
 
 
 def integrated(data: Any) -> Any:
@@ -30,10 +31,10 @@ def simulated(n_cells: int) -> Any:
 
 def errors(points: np.ndarray, prototypes: np.ndarray, columns: int) -> dict[str, float]:
     """Both errors by brute force, in one way for both libraries."""
-    distances = distance.cdist(points, prototypes)
-    rows, across = np.divmod(np.argpartition(distances, 1, axis=1)[:, :2], columns)
+    distances, nodes = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(prototypes).kneighbors(points)
+    rows, across = np.divmod(nodes, columns)
     apart = np.maximum(np.ptp(rows, axis=1), np.ptp(across, axis=1)) > 1
-    return {"quantisation error": distances.min(axis=1).mean(), "topographic error": apart.mean()}
+    return {"quantisation error": distances[:, 0].mean(), "topographic error": apart.mean()}
 
 
 def minisom(points: np.ndarray, shape: tuple[int, int], passes: int, sigma: float) -> np.ndarray:
@@ -46,16 +47,14 @@ def minisom(points: np.ndarray, shape: tuple[int, int], passes: int, sigma: floa
 
 def against_minisom(name: str, data: Any) -> Iterator[dict[str, Any]]:
     """On our default grid. MiniSom's neighbourhood shrinks to a third of its `sigma`, whose default is 1."""
-    points, ours = data.obsm["X_integrated"], {}
-    for sigma in (0.5, 0.25):
-        ours[sigma] = measure(partial(cf.tl.som, data, sigma=sigma)).seconds
-        shape = tuple(data.uns["som"]["params"]["shape"])
-        quality = errors(points, data.uns["som"]["prototypes"], shape[1])
-        yield {"data": name, "method": f"cellfathom, sigma {sigma}", "seconds": ours[sigma], **quality}
-    for passes, sigma in ((1, 1.0), (MINISOM_PASSES, 1.0), (MINISOM_PASSES, 1.5), (MINISOM_PASSES, 3.0)):
+    ours, points = measure(partial(cf.tl.som, data)).seconds, data.obsm["X_integrated"]
+    shape = tuple(data.uns["som"]["params"]["shape"])
+    quality = errors(points, data.uns["som"]["prototypes"], shape[1])
+    yield {"data": name, "method": "cellfathom", "seconds": ours, **quality, "times ours": 1}
+    for passes, sigma in MINISOM_SETTINGS[: 1 if len(points) > 20_000 else None]:
         run = measure(partial(minisom, points, shape, passes, sigma))
-        row = {"data": name, "method": f"MiniSom, sigma {sigma}, {passes} passes", "seconds": run.seconds}
-        yield {**row, **errors(points, run.result, shape[1]), "times ours": run.seconds / ours[0.5]}
+        row = {"data": name, "method": f"MiniSom, sigma {sigma}, passes {passes}", "seconds": run.seconds}
+        yield {**row, **errors(points, run.result, shape[1]), "times ours": run.seconds / ours}
 
 
 def steps(data: Any) -> dict[str, Callable[[], Any]]:
@@ -90,7 +89,7 @@ def main() -> None:
         step()
 
     sets = {n: simulated(n) for n in (largest // 10, largest // 3, largest)}
-    compared = {f"{largest // 10:,} simulated": sets[largest // 10]}
+    compared = {f"{n:,} simulated": sets[n] for n in (largest // 10, largest)}
     for name in ("pancreas_endocrine_4k.h5ad", "cite_pbmc_7k.h5mu"):
         if (REAL_DATA / name).exists():
             compared[name] = integrated(cf.read(REAL_DATA / name))

@@ -16,7 +16,7 @@ def som(
     *,
     use_rep: str = "X_integrated",
     shape: int | tuple[int, int] | None = None,
-    sigma: float = 0.5,
+    sigma: float = 0.35,
     key_added: str | None = None,
     rng: Seed = 0,
     copy: bool = False,

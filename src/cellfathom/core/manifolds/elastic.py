@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from ..parallel import serial_blas
 from ..seeds import sample_rows
 from .grid import Grid, Plane, tally
 from .surface import project
@@ -16,7 +17,7 @@ SCHEDULE = np.geomspace((1e-3, 1e-4), (1e-5, 1e-6), 7)
 DEFAULT_NODES = 900
 """Also for few points: the moduli keep the sheet smooth, and a coarse grid would show as a lattice on the map."""
 _MOST_ROUNDS, _MOST_FINAL_ROUNDS, _SETTLED = 30, 8, 2e-4
-_SAMPLE_PER_NODE, _MOST_HELD_OUT = 16, 3_000
+_SAMPLE_PER_NODE, _MOST_HELD_OUT = 10, 2_500
 _LEAST_GAIN = 0.05
 
 
@@ -46,7 +47,8 @@ def relax(
         counts, sums = tally(points, nodes)
         pull = (sums - np.outer(counts, centre)) / len(points)
         bands[0] = own_part + counts / len(points)
-        shifts = linalg.solveh_banded(bands, pull, lower=True, check_finite=False)
+        with serial_blas():
+            shifts = linalg.solveh_banded(bands, pull, lower=True, check_finite=False)
         nodes = centre + np.ascontiguousarray(shifts)
         energies.append(float(variance - np.sum(shifts * pull)))  # what the quadratic comes to at its minimum
         if len(energies) > 1 and energies[-2] - energies[-1] <= _SETTLED * energies[-1]:

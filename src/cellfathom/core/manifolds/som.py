@@ -8,11 +8,12 @@ import numpy as np
 
 from ..graph.neighbors import nearest
 from ..linalg import TINY
+from ..parallel import serial_blas
 from ..seeds import sample_rows
 from .grid import Grid, Plane, tally
 
-_ORDERING_ROUNDS, _SETTLING_ROUNDS = 24, 6
-_SAMPLE_PER_NODE = 16
+_ORDERING_ROUNDS, _SETTLING_ROUNDS = 14, 2
+_SAMPLE_PER_NODE = (2, 12)  # a wide neighbourhood pools many nodes, so it needs few points in each
 
 
 class Som(NamedTuple):
@@ -47,10 +48,13 @@ def step(points: np.ndarray, prototypes: np.ndarray, grid: Grid, sigma: float) -
 def fit(points: np.ndarray, grid: Grid, plane: Plane, sigma: float, rng: np.random.Generator) -> Som:
     """Order the map on fresh samples while the neighbourhood shrinks to `sigma`, then settle it on all points."""
     prototypes = grid.flat_on(plane)
-    for width in np.geomspace(max(max(grid) / 4, sigma), sigma, _ORDERING_ROUNDS):
-        prototypes = step(points[sample_rows(len(points), _SAMPLE_PER_NODE * grid.size, rng)], prototypes, grid, width)
-    for _ in range(_SETTLING_ROUNDS):
-        prototypes = step(points, prototypes, grid, sigma)
+    widths = np.geomspace(max(max(grid) / 4, sigma), sigma, _ORDERING_ROUNDS)
+    sizes = np.geomspace(*_SAMPLE_PER_NODE, _ORDERING_ROUNDS) * max(grid.size, 100)
+    with serial_blas():
+        for width, size in zip(widths, sizes, strict=True):
+            prototypes = step(points[sample_rows(len(points), int(size), rng)], prototypes, grid, width)
+        for _ in range(_SETTLING_ROUNDS):
+            prototypes = step(points, prototypes, grid, sigma)
     best = nearest(prototypes, 2, points, exact=True)
     apart = np.abs(np.diff(grid.coordinates()[best.indices], axis=1)).max(axis=2) > 1
     return Som(prototypes.astype(np.float32), best.indices[:, 0], float(best.distances[:, 0].mean()), apart.mean())
