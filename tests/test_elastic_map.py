@@ -158,7 +158,18 @@ def test_new_cells_land_among_their_like_on_a_saved_and_subset_reference(pipe, t
     assert len(cf.pl.elastic_map(new, color="angle", show=False).collections[0].get_offsets()) == 200
 
 
+def test_cells_with_rna_alone_land_in_their_lineage(counts):
+    reference, query = cf.run(counts[:1_200], copy=True), counts["rna"][1_200:].copy()
+    cf.tl.elastic_map(reference, shape=15)
+    cf.tl.map_query(query, reference)
+    cf.tl.elastic_project(query, reference)
+    beside, truth = cdist(query.obsm["X_elastic"], reference.obsm["X_elastic"]).argmin(axis=1), counts.obs["lineage"]
+    assert np.mean(truth.to_numpy()[beside] == truth.to_numpy()[1_200:]) > 0.95
+
+
 def test_a_query_from_another_space_is_refused_or_warned_of(pipe):
+    with pytest.raises(ValueError, match="reference itself"):
+        cf.tl.elastic_project(pipe, pipe)
     with pytest.raises(KeyError, match="map_query"):
         cf.tl.elastic_project(anndata.AnnData(np.ones((5, 3))), pipe)
     with pytest.raises(ValueError, match="4 columns, not 3"):

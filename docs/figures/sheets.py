@@ -42,6 +42,7 @@ def som(pancreas):
     """The self-organising map in its two views."""
     cf.tl.som(pancreas)
     figure, axes = row(3, 3.9)
+    figure.get_layout_engine().set(wspace=0.06)
     cf.pl.som(pancreas, color="stage", ax=axes[0], show=False)
     cf.pl.som(pancreas, color="Neurog3", ax=axes[1], show=False)
     cf.pl.som(pancreas, color="stage", view="contiguity", legend_loc=None, ax=axes[2], show=False)
@@ -54,7 +55,8 @@ def elastic(pancreas):
     cf.tl.elastic_map(pancreas)
     figure = plt.figure(figsize=(13.8, 7.6), layout="constrained")
     cf.pl.elastic_map(pancreas, color="stage", ax=figure.add_subplot(2, 3, 1), show=False)
-    cf.pl.elastic_map(pancreas, color="stage", view="3d", ax=figure.add_subplot(2, 3, 3, projection="3d"), show=False)
+    bent = figure.add_subplot(2, 3, 3, projection="3d")
+    cf.pl.elastic_map(pancreas, color="stage", view="3d", legend_loc=None, ax=bent, show=False)
     for place, color in {2: "density", 4: "Sox9", 5: "Neurog3", 6: "Chga"}.items():
         cf.pl.elastic_map(pancreas, color=color, view="smooth", ax=figure.add_subplot(2, 3, place), show=False)
     save(figure, "elastic-map.png")
@@ -71,6 +73,8 @@ def elastic(pancreas):
         scores[title] = {name: getattr(cf.metrics, name)(high, pancreas.obsm[f"X_{basis}"]) for name in measures}
     save(figure, "elastic-beside.png")
     print(pd.DataFrame(scores).T.round(3).to_string())
+    cf.tl.quasi_zoom(pancreas, basis="tsne")
+    print(pd.crosstab(pancreas.obs["zoom_cluster"], pancreas.obs["stage"]))
 
 
 def zoom(blood):

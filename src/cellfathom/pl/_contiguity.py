@@ -85,8 +85,8 @@ def contiguity(
         if som is not None:
             draw_net(panel, layout, som.owners, som.grid)
         _draw_arrows(panel, arrows, float(np.ptp(layout, axis=0).max()))
-        for label, axis in zip((panel.set_xlabel, panel.set_ylabel), chosen, strict=False):
-            label(f"axis {axis + 1} (contiguity ratio {entry['eigenvalues'][axis]:.2g})")
+        for side, axis in zip((panel.xaxis, panel.yaxis), chosen, strict=False):
+            side.set_label_text(f"axis {axis + 1} (contiguity ratio {entry['eigenvalues'][axis]:.2g})")
     return finish(axes, show, return_fig)
 
 

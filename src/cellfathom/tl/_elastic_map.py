@@ -105,19 +105,23 @@ def elastic_project(
 
     Returns
     -------
-    The query's `obsm["X_elastic"]` and `obs["elastic_residual"]`. A residual well above the reference's marks a cell
-    that the sheet does not describe. `uns["elastic"]` holds the sheet, so that `pl.elastic_map` can draw the query.
+    The query's `obsm["X_elastic"]` and `obs["elastic_residual"]`. `uns["elastic"]` holds the sheet, so that
+    `pl.elastic_map` can draw the query. `tl.map_query` puts every cell among the reference's, so after it a new type
+    shows in `obs["novelty"]` and not in the residual.
 
     Examples
     --------
-    >>> mdata = cf.datasets.processed()
-    >>> reference, query = mdata[:800].copy(), mdata[800:].copy()
+    >>> mdata = cf.datasets.simulate(700)
+    >>> reference, query = cf.run(mdata[:500], copy=True), mdata["rna"][500:].copy()
     >>> cf.tl.elastic_map(reference)
+    >>> cf.tl.map_query(query, reference)
     >>> cf.tl.elastic_project(query, reference)
     >>> query.obsm["X_elastic"].shape
     (200, 2)
     """
     query = query.copy() if copy else query
+    if query is reference and (key_added or key) == key:
+        raise ValueError("The query is the reference itself, whose map would be replaced. Set `key_added`.")
     sheet = StoredSheet.of(reference, key)
     keys, known = store.Keys.of(query, key_added or key, "elastic"), sheet.points(reference)
     use_rep = use_rep or sheet.entry["params"]["use_rep"]

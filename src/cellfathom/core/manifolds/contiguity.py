@@ -65,8 +65,9 @@ class GraphNeighbourhoods:
 
     def squared_gaps(self, block: Block, n_features: int) -> np.ndarray:
         """For each sparse feature, the sum of its squared differences from its local means."""
-        steps = csr_arrays(Walk.on(self.graph).steps)
-        return sum(each(lambda span: _squared_gaps(*span, steps, tuple(block), n_features), spans(block.n_rows, 4_096)))
+        steps, values = csr_arrays(Walk.on(self.graph).steps), csr_arrays(block)
+        parts = each(lambda span: _squared_gaps(*span, steps, values, n_features), spans(block.n_rows, 4_096))
+        return sum(parts, np.zeros(n_features))
 
 
 @dataclass(frozen=True)
