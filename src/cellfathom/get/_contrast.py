@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..store.contrasts import read_contrast
+from ..store.links import genes_of_peaks
 
 
 def contrast(
@@ -17,6 +19,7 @@ def contrast(
     mod: str | None = None,
     n_features: int | None = None,
     key: str = "contrast",
+    links_key: str = "links",
 ) -> pd.DataFrame:
     """The result of `tl.contrast` as one long table, by modality and group, with the best markers first.
 
@@ -32,11 +35,14 @@ def contrast(
         Keep this many features of each group and modality. By default all.
     key
         The `key_added` of `tl.contrast`.
+    links_key
+        The `key_added` of `tl.links`, if that was run.
 
     Returns
     -------
     The columns `mod`, `group`, `feature`, `t`, `log10_p`, `log10_q`, `auc`, `log2_fold_change`, and `pct_in` and
-    `pct_out`: the percentages of the group's and the reference's cells that have the feature.
+    `pct_out`: the percentages of the group's and the reference's cells that have the feature. If there are peaks
+    and genes' positions are known, a last column `gene` gives each peak's linked gene, or else the nearest.
 
     Examples
     --------
@@ -51,17 +57,21 @@ def contrast(
     if unknown := [name for name in wanted or () if name not in known]:
         raise KeyError(f"{key!r} has no group {unknown[0]!r}. It has {list(known)}.")
 
+    if links_key != "links":
+        store.stored(data, links_key, "tl.links")
+
     tables = []
     for modality, (entry, statistics) in zip(mods, found, strict=True):
         columns = np.flatnonzero(pd.Index(entry["groups"]).isin(known if wanted is None else wanted))
         order = np.argsort(-statistics.t[:, columns].T, axis=1, kind="stable")[:, :n_features]
         rows, columns = order.ravel(), np.repeat(columns, order.shape[1])
-        table = {
+        table: dict[str, Any] = {
             "mod": pd.Categorical([modality.name], [m.name for m in mods]).repeat(len(rows)),
             "group": pd.Categorical(entry["groups"], known)[columns],
             "feature": modality.adata.var_names[rows],
         }
-        tables.append(
-            pd.DataFrame(table | {name: values[rows, columns] for name, values in statistics._asdict().items()})
-        )
+        table |= {name: values[rows, columns] for name, values in statistics._asdict().items()}
+        if modality.kind == "atac" and (genes := genes_of_peaks(data, modality, links_key)) is not None:
+            table["gene"] = genes[rows]
+        tables.append(pd.DataFrame(table))
     return pd.concat(tables, ignore_index=True)

@@ -14,7 +14,9 @@ from .containers import Data, Modality
 from .results import record, stored
 
 N_MARKERS = 100
-"""The length of the rankings kept in scanpy's format."""
+"""The default length of the rankings kept in scanpy's format."""
+MODES = ("rest", "closest")
+"""The references that are not a group's name."""
 
 
 def write_contrast(
@@ -23,7 +25,7 @@ def write_contrast(
     """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
     for name, values in found._asdict().items():
         mod.adata.varm[f"{key}_{name}"] = values
-    order = np.argsort(-found.t, axis=0, kind="stable")[:N_MARKERS]
+    order = np.argsort(-found.t, axis=0, kind="stable")[: params.get("n_markers")]
 
     def ranked(values: np.ndarray) -> np.recarray:
         return np.rec.fromarrays(list(values.T), dtype=[(group, values.dtype) for group in groups])
@@ -50,12 +52,26 @@ def fingerprint(groups: pd.Categorical) -> np.ndarray:
     return np.sort(np.unique(groups.codes[groups.codes >= 0], return_counts=True)[1])
 
 
+def memberships(mod: Modality, grouping: pd.Categorical) -> pd.Series:
+    """For each group in a modality, a hash of its barcodes. It survives reordering the cells and renaming the group."""
+    codes, sums = grouping.codes[mod.rows], np.zeros(len(grouping.categories) + 1, dtype=np.int64)
+    np.add.at(sums, codes, pd.util.hash_array(mod.adata.obs_names.to_numpy(object), categorize=False).view(np.int64))
+    return pd.Series(sums[:-1], grouping.categories).iloc[np.unique(codes[codes >= 0])]
+
+
 def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
-    """One modality's entry and statistics, unless the cells or their groups have changed since."""
+    """One modality's entry, with the groups under their present names, and its statistics, unless they are stale."""
     entry = stored(mod.adata, key, "tl.contrast")
-    groupby = entry["params"]["groupby"]
-    if column(data, groupby) is not None:
-        now = labels(data, groupby)
-        if not np.array_equal(fingerprint(now[mod.rows]), entry["fingerprint"]):
-            raise ValueError(f"{key!r} is stale: obs[{groupby!r}] has changed since. Run cf.tl.contrast again.")
+    params = entry["params"]
+    if column(data, params["groupby"]) is not None:
+        now = memberships(mod, labels(data, params["groupby"]))
+        if not np.array_equal(np.sort(now), np.sort(entry["memberships"])):
+            raise ValueError(
+                f"{key!r} is stale: obs[{params['groupby']!r}] or the barcodes have changed since. "
+                "Run cf.tl.contrast again."
+            )
+        names = dict(zip(entry["labels"], now.index[pd.Index(now).get_indexer(entry["memberships"])], strict=True))
+        reference = params["reference"] if params["reference"] in MODES else names[params["reference"]]
+        groups = np.array([names[group] for group in entry["groups"]], dtype=object)
+        entry = {**entry, "groups": groups, "params": {**params, "reference": reference}}
     return entry, Statistics(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Statistics._fields))

@@ -2,31 +2,39 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .. import store
+from ..core import checks
+from ..core.counts.values import Values
 from ..core.explanation import contrast as statistics
 from ..core.explanation.contrast import FEWEST_IN_GROUP
-from ..store.contrasts import fingerprint, write_contrast
+from ..core.explanation.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
+from ..store.contrasts import MODES, N_MARKERS, memberships, write_contrast
 
 
 def contrast(
     data: store.Data,
-    groupby: str = "integrated_cluster",
+    groupby: str | ArrayLike = "integrated_cluster",
     *,
     groups: str | Sequence[str] | None = None,
-    reference: str = "rest",
+    reference: str | ArrayLike = "rest",
+    mask_obs: str | ArrayLike | None = None,
+    sample_key: str | None = None,
     layer: store.PerModality[str] = None,
+    n_markers: int | None = N_MARKERS,
     key_added: str | None = None,
     copy: bool = False,
 ) -> store.Data | None:
     """Find the features that set each group apart, in every modality.
 
     Raw counts are normalised and logged on the fly; logged values are used as they are. Genes and proteins get Welch's
-    t. Peaks get a test that allows for depth. The p-values treat cells as independent, and clusters come from the same
-    data, so they rank features and prove nothing.
+    t. Peaks get a test that allows for depth. These p-values treat cells as independent, and clusters come from the
+    same data, so they rank features and prove nothing. To compare conditions, give `sample_key`.
 
     Cells without a label, or without counts in a modality, take no part. Groups of fewer than three are skipped.
 
@@ -35,14 +43,22 @@ def contrast(
     data
         An AnnData or a MuData. No earlier step is needed.
     groupby
-        The column of `obs` that holds the groups.
+        The column of `obs` that holds the groups; a drill-down's `"<key>_cluster"` contrasts siblings. Or a mask of
+        cells, which become the group `"selection"`, while those that it is compared with become `"reference"`.
     groups
         The groups to contrast. By default all.
     reference
         `"rest"`, another group, or `"closest"`: for each feature the rival group that it stands out from least, which
-        finds what is unique to a group.
+        finds what is unique to a group. If `groupby` is a mask, `"rest"` or a second mask.
+    mask_obs
+        Use only these cells, such as one cell type in which to compare conditions.
+    sample_key
+        The column of `obs` that names each cell's donor or other biological replicate. Then t, p and the fold change
+        come from each sample's summed counts, paired if the samples hold both groups. Each side needs two samples.
     layer
         The layer to read instead of X, or a mapping from modality to layer.
+    n_markers
+        The length of the rankings kept in scanpy's format. None keeps all, which its `values_to_plot` needs.
     key_added
         Write to `uns[key_added]` and `varm["<key_added>_t"]` and so on.
     copy
@@ -50,46 +66,91 @@ def contrast(
 
     Returns
     -------
-    In each modality, every statistic as features by groups in `varm`, and the top 100 markers in scanpy's format in
-    `uns["contrast"]`. Read them with `get.contrast`.
+    In each modality, every statistic as features by groups in `varm`, and the top markers in scanpy's format in
+    `uns["contrast"]`. Read them with `get.contrast`. Groups made from masks go to `obs["contrast_group"]`.
 
     Examples
     --------
-    >>> mdata = cf.datasets.simulate(500)
+    >>> mdata = cf.datasets.simulate(500, n_batches=3)
     >>> cf.tl.contrast(mdata, "lineage")
     >>> mdata["rna"].varm["contrast_auc"].shape
     (2000, 5)
+    >>> cf.tl.contrast(mdata, mdata.obs["time"] > 0.5, reference=mdata.obs["time"] < -0.5, sample_key="batch")
+    >>> mdata["rna"].uns["contrast"]["design"].tolist()
+    ['3 pairs', '3 pairs']
     """
+    checks.whole("n_markers", n_markers)
     data = data.copy() if copy else data
-    mods, key = store.modalities(data), store.Keys.of(data, key_added, "contrast").uns
-    layers, grouping = store.per_modality(layer, mods, "layer"), store.labels(data, groupby)
-    names, reference = grouping.categories, str(reference)
+    mods, keys = store.modalities(data), store.Keys.of(data, key_added, "contrast")
+    layers = store.per_modality(layer, mods, "layer")
+    grouping, against = _grouping(data, groupby, reference, mask_obs)
+    column = groupby if isinstance(groupby, str) and mask_obs is None else keys.part("group")
+    names = grouping.categories
     wanted = _positions(names, list(names) if groups is None else np.ravel(groups).tolist(), "groups")
-    against = reference if reference in ("rest", "closest") else int(_positions(names, [reference], "reference")[0])
+    if against not in MODES:
+        wanted = np.setdiff1d(wanted, _positions(names, [against], "reference"))
+    donors = None if sample_key is None else store.labels(data, sample_key, "sample_key").codes
 
     results = []
     for mod in mods:
         values = mod.values(layers[mod.name])
-        codes = np.where(values.found.n_detected > 0, grouping.codes[mod.rows], -1)
-        tested, skipped = _testable(codes, names, wanted, against, mod.name)
-        if values.found.scale == "scaled":
-            warnings.warn(
-                f"Modality {mod.name!r} has negative values, so it is scaled and has no fold changes or detection "
-                "rates to speak of. For those, name a `layer` of counts or logged values.",
-                stacklevel=2,
-            )
-        found = statistics.contrast(values, codes, tested, against)  # type: ignore[arg-type]
-        method = "quasi-poisson" if statistics.tests_reads(values) else "t-test"
-        params = {"groupby": groupby, "reference": reference, "method": method, "layer": layers[mod.name]}
-        results.append((found, list(names[tested]), {**params, "values": values.found.scale}, skipped))
+        _check_scale(values, mod.name, sums=donors is not None)
+        codes, samples = np.where(values.found.n_detected > 0, grouping.codes[mod.rows], -1), None
+        if donors is not None:
+            codes = np.where(donors[mod.rows] >= 0, codes, -1)
+            samples = Samples(codes, donors[mod.rows])
+        rivals = _rivals(codes, names, wanted, against, samples, mod.name)
+        params = {
+            "groupby": column,
+            "reference": against,
+            "sample_key": sample_key,
+            "method": "pseudobulk" if samples else "quasi-poisson" if statistics.tests_reads(values) else "t-test",
+            "layer": layers[mod.name],
+            "values": values.found.scale,
+            "n_markers": n_markers,
+        }
+        known = memberships(mod, grouping)
+        contents = {
+            "skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object),
+            "labels": known.index.to_numpy(object),
+            "memberships": known.to_numpy(),
+        }
+        if samples:
+            contents["design"] = np.array([_in_words(samples, *item) for item in rivals.items()], dtype=object)
+        found = statistics.contrast(values, codes, rivals, samples)
+        results.append((mod, found, list(names[list(rivals)]), params, contents))
 
-    for mod, (found, tested_names, params, skipped) in zip(mods, results, strict=True):
-        sizes = fingerprint(grouping[mod.rows])
-        write_contrast(
-            mod, key, found, tested_names, params, skipped=np.array(skipped, dtype=object), fingerprint=sizes
-        )
-    store.refresh_copies(data, groupby, grouping, share=True)
+    for mod, found, tested, params, contents in results:
+        write_contrast(mod, keys.uns, found, tested, params, **contents)
+    if isinstance(groupby, str) and mask_obs is None:
+        store.refresh_copies(data, column, grouping, share=True)
+    else:
+        store.write_obs(data, column, grouping, share=True)
     return data if copy else None
+
+
+def _grouping(data: store.Data, groupby: Any, reference: Any, mask_obs: Any) -> tuple[pd.Categorical, str]:
+    """Each cell's group, and the reference by name."""
+    if isinstance(groupby, str):
+        if np.ndim(reference):
+            raise ValueError("`reference` must be one name, unless `groupby` is a mask too. To pool groups, use masks.")
+        grouping = store.labels(data, groupby)
+    else:
+        ours = store.mask(data, groupby, "groupby")
+        theirs = (
+            ~ours if isinstance(reference, str) and reference in MODES else store.mask(data, reference, "reference")
+        )
+        if shared := np.count_nonzero(ours & theirs):
+            raise ValueError(f"{shared:,} cells are in both masks. Take them out of one, as in `reference=b & ~a`.")
+        codes = np.select([ours, theirs], [0, 1], -1)
+        grouping, reference = (
+            pd.Categorical.from_codes(codes, pd.Index(["selection", "reference"], dtype=object)),
+            "rest",
+        )
+    if mask_obs is not None:
+        codes = np.where(store.mask(data, mask_obs), grouping.codes, -1)
+        grouping = pd.Categorical.from_codes(codes, grouping.categories).remove_unused_categories()
+    return grouping, str(reference)
 
 
 def _positions(names: pd.Index, wanted: list[str], argument: str) -> np.ndarray:
@@ -99,22 +160,53 @@ def _positions(names: pd.Index, wanted: list[str], argument: str) -> np.ndarray:
     return np.unique(positions)
 
 
-def _testable(
-    codes: np.ndarray, names: pd.Index, wanted: np.ndarray, against: int | str, mod: str
-) -> tuple[list[int], list[str]]:
-    """The groups that are large enough on both sides, and the names of the others."""
-    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-    if isinstance(against, int):
-        others, wanted = np.full(len(names), sizes[against]), wanted[wanted != against]
-    else:
-        counted = sizes * (sizes >= FEWEST_IN_GROUP) if against == "closest" else sizes
-        others = counted.sum() - counted
-    enough = np.minimum(sizes, others)[wanted] >= FEWEST_IN_GROUP
-    if not enough.any():
+def _check_scale(values: Values, mod: str, *, sums: bool) -> None:
+    if sums and not (values.found.is_linear or statistics.tests_reads(values)):
         raise ValueError(
-            f"There is nothing to contrast in modality {mod!r}: a group and its reference each need at least "
-            f"{FEWEST_IN_GROUP} cells, and the sizes are {dict(zip(names[:20], sizes.tolist(), strict=False))}."
+            f"`sample_key` sums counts, but modality {mod!r} holds {values.found.scale} values. "
+            f"Name the layer that holds its counts, as in layer={{{mod!r}: 'counts'}}."
         )
-    if skipped := list(names[wanted[~enough]]):
-        warnings.warn(f"Skipped in {mod!r}, for having fewer than {FEWEST_IN_GROUP} cells: {skipped}.", stacklevel=3)
-    return wanted[enough].tolist(), skipped
+    if values.found.scale == "scaled":
+        warnings.warn(
+            f"Modality {mod!r} has negative values, so it is scaled and has no fold changes or detection rates. "
+            "For those, name a `layer` of counts or logged values.",
+            stacklevel=3,
+        )
+
+
+def _rivals(
+    codes: np.ndarray, names: pd.Index, wanted: np.ndarray, against: str, samples: Samples | None, mod: str
+) -> dict[int, list[np.ndarray]]:
+    """For each group that can be tested, what it is tested against, as masks over the groups."""
+    sizes, alone = np.bincount(codes[codes >= 0], minlength=len(names)), np.eye(len(names), dtype=bool)
+
+    def usable(group: int) -> list[np.ndarray]:
+        others = ~alone[group]
+        options = [others] if against == "rest" else alone[others if against == "closest" else names == against]
+        return [
+            rival
+            for rival in options
+            if min(sizes[group], sizes @ rival) >= FEWEST_IN_GROUP
+            and (samples is None or samples.design(alone[group], rival).is_replicated)
+        ]
+
+    rivals = {group: found for group in wanted.tolist() if (found := usable(group))}
+    need = f"{FEWEST_SAMPLES} samples of {FEWEST_IN_SAMPLE} or more cells" if samples else f"{FEWEST_IN_GROUP} cells"
+    if not rivals:
+        problem, remedy = "There is nothing to contrast", "Choose other groups."
+        if samples:
+            problem, remedy = "There are no replicates", "Without `sample_key`, features can be ranked but not tested."
+            sizes = np.bincount(samples.group[samples.sizes >= FEWEST_IN_SAMPLE], minlength=len(names))
+        raise ValueError(
+            f"{problem} in modality {mod!r}: a group and its reference each need at least {need}, and the groups "
+            f"have {dict(zip(names[:20], sizes.tolist(), strict=False))}. {remedy}"
+        )
+    if skipped := list(names[np.setdiff1d(wanted, list(rivals))]):
+        warnings.warn(f"Skipped in {mod!r}, for having fewer than {need} on one side: {skipped}.", stacklevel=3)
+    return rivals
+
+
+def _in_words(samples: Samples, group: int, rivals: list[np.ndarray]) -> str:
+    designs = (samples.design(np.arange(len(rival)) == group, rival) for rival in rivals)
+    words = (f"{len(d.ours)} pairs" if d.paired else f"{len(d.ours)} against {len(d.theirs)}" for d in designs)
+    return ", ".join(dict.fromkeys(words))

@@ -1,20 +1,21 @@
-"""Cell-level contrasts: every feature of each group against the rest, another group, or its closest rival."""
+"""Contrasts: every feature of each group against the rest, another group, or its closest rival."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..counts.summary import Moments, mean_ranks, moments
+from ..counts.ranks import mean_ranks
+from ..counts.summary import Moments, moments
 from ..counts.values import Values
 from ..parallel import each
-from .peak_test import PeakModel, signed_root_deviance
-from .significance import log10_p_of_t, log10_p_of_z, log10_q
+from .peak_test import ReadModel, signed_root_deviance
+from .replicates import Pseudobulk, Samples
+from .significance import log10_p_of_t, log10_q
 
 FEWEST_IN_GROUP = 3
-Reference = int | Literal["rest", "closest"]
 
 
 class Statistics(NamedTuple):
@@ -34,45 +35,80 @@ def tests_reads(values: Values) -> bool:
     return values.kind == "atac" and values.found.scale != "scaled"
 
 
-def contrast(values: Values, codes: np.ndarray, groups: Sequence[int], reference: Reference) -> Statistics:
-    """Contrast each of `groups`. Cells with a negative code take no part.
+def contrast(
+    values: Values, codes: np.ndarray, rivals: Mapping[int, Sequence[np.ndarray]], samples: Samples | None = None
+) -> Statistics:
+    """Contrast groups with their rivals, each of which is a mask over the groups. Negative codes take no part.
 
-    Against the "closest" rival, each feature is reported for the other group against which its t is lowest.
+    Of several rivals, each feature is reported for the one against which its t is lowest. With `samples`, they are the
+    replicates of t, p and the fold change.
     """
-    n_groups, tested = int(codes.max()) + 1, codes >= 0
-    summary = moments(values, codes, n_groups, raw=tests_reads(values))
+    n_groups, counted = len(next(iter(rivals.values()))[0]), tests_reads(values) or samples is not None
+    summary = moments(values, codes, n_groups, raw=counted)
     total = summary.total()
-    peaks = PeakModel.fit(values, tested, total) if tests_reads(values) else None
-    rivals = [reference] if isinstance(reference, int) else []
-    if reference == "closest":
-        rivals = np.flatnonzero(summary.n >= FEWEST_IN_GROUP).tolist()
-    ranks = {rival: mean_ranks(values, codes, summary, codes == rival).astype(np.float32) for rival in rivals}
-    overall = mean_ranks(values, codes, summary, tested) if reference == "rest" else None
+    model = ReadModel.fit(values, codes >= 0, total) if counted else None
+    bulk = Pseudobulk(values, model, samples) if model is not None and samples is not None else None
 
-    def against(group: int, others: np.ndarray, theirs: Moments, auc: np.ndarray) -> Statistics:
-        ours = summary.of(group)
-        if peaks is None:
+    def sums_of(side: np.ndarray) -> Moments:
+        return summary.of(int(side.argmax())) if side.sum() == 1 else total.without(summary.over(~side))
+
+    def against(group: int, rival: np.ndarray) -> np.ndarray:
+        sides = np.arange(n_groups) == group, rival
+        ours, theirs = map(sums_of, sides)
+        if bulk is not None:
+            t, df, fold = bulk.test(*sides)
+        elif model is not None:
+            first, second = (
+                model.reads(np.append(side, False)[codes], sums.detected if model.by_detection else sums.linear)
+                for side, sums in zip(sides, (ours, theirs), strict=True)
+            )
+            t, fold = signed_root_deviance(first, second), _fold_change(first.rate(), second.rate(), ours, theirs)
+            df = np.full_like(t, np.inf)
+        else:
             t, df = welch(ours, theirs)
-            log10_p, levels = log10_p_of_t(t, df), (ours.linear / ours.n, np.maximum(theirs.linear, 0) / theirs.n)
-        else:
-            sides = peaks.reads(codes == group, ours), peaks.reads(others, theirs)
-            t = signed_root_deviance(*sides)
-            log10_p, levels = log10_p_of_z(t), (sides[0].rate(), sides[1].rate())
-        fold = np.full_like(t, np.nan) if values.found.scale == "scaled" else _fold_change(*levels, ours, theirs)
-        shares = 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n
-        return Statistics(t, log10_p, log10_p, np.clip(auc, 0, 1), fold, *shares)
+            fold = _fold_change(ours.linear / ours.n, theirs.linear / theirs.n, ours, theirs)
+        return np.array([t, df, fold, 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n])
 
-    def one_group(group: int) -> np.ndarray:
-        if overall is not None:
-            rest = total.without(summary.of(group))
-            auc = 0.5 + (overall[group] - 0.5) * total.n / rest.n
-            found = against(group, tested & (codes != group), rest, auc)
-        else:
-            pairs = np.array([against(group, codes == r, summary.of(r), ranks[r][group]) for r in rivals if r != group])
-            found = Statistics(*np.take_along_axis(pairs, pairs[:, :1].argmin(axis=0)[None], axis=0)[0])
-        return np.array(found._replace(log10_q=log10_q(found.log10_p)), dtype=np.float32)
+    def one_group(group: int) -> tuple[np.ndarray, np.ndarray]:
+        found, chosen = against(group, rivals[group][0]), np.zeros(values.matrix.shape[1], dtype=np.int32)
+        for i, rival in enumerate(rivals[group][1:], 1):
+            other = against(group, rival)
+            lower = np.nan_to_num(other[0]) < np.nan_to_num(found[0])
+            found, chosen = np.where(lower, other, found), np.where(lower, i, chosen)
+        t, df, *effects = found
+        log10_p = log10_p_of_t(t, df)
+        table = np.nan_to_num(np.array([t, log10_p, log10_q(log10_p), t, *effects], dtype=np.float32))
+        if values.found.scale == "scaled":
+            table[-len(effects) :] = np.nan
+        return table, chosen
 
-    return Statistics(*np.stack(list(each(one_group, groups)), axis=2))
+    tables, chosen = zip(*each(one_group, rivals), strict=True)
+    return Statistics(*np.stack(tables, axis=2))._replace(auc=_auc(values, codes, summary, rivals, chosen))
+
+
+def _auc(
+    values: Values,
+    codes: np.ndarray,
+    summary: Moments,
+    rivals: Mapping[int, Sequence[np.ndarray]],
+    chosen: Sequence[np.ndarray],
+) -> np.ndarray:
+    """Features by groups, each against its chosen rival.
+
+    Ranks among all cells serve every contrast with the rest at once, since a group's mean rank among its own is a half.
+    """
+    sizes, wanted = summary.n[:, 0], dict[bytes, np.ndarray]()
+    for (group, options), picks in zip(rivals.items(), chosen, strict=True):
+        for i, rival in enumerate(options):
+            among = rival if rival.sum() == 1 else rival | (np.arange(len(sizes)) == group)
+            wanted.setdefault(among.tobytes(), np.zeros(summary.logged.shape, dtype=bool))[group] = picks == i
+    auc = np.empty(summary.logged.shape, dtype=np.float32)
+    for name, entries in wanted.items():
+        among = np.frombuffer(name, dtype=bool)
+        stretch = sizes[among].sum() / np.maximum(sizes[among].sum() - sizes * among, 1)
+        ranks = mean_ranks(values, codes, summary, among, entries)
+        np.copyto(auc, 0.5 + (ranks - 0.5) * stretch[:, None], where=entries)
+    return np.clip(auc[list(rivals)].T, 0, 1, order="C")
 
 
 def welch(a: Moments, b: Moments) -> tuple[np.ndarray, np.ndarray]:
@@ -89,5 +125,6 @@ def _fold_change(ours: np.ndarray, theirs: np.ndarray, a: Moments, b: Moments) -
 
     So a feature seen in a single cell has a fold change of at most 2, however large its value there.
     """
+    ours, theirs = np.maximum(ours, 0), np.maximum(theirs, 0)
     one_cell = (ours * a.n + theirs * b.n) / np.maximum(a.detected + b.detected, 1) / np.minimum(a.n, b.n) + 1e-100
     return np.log2((ours + one_cell) / (theirs + one_cell))

@@ -1,4 +1,4 @@
-"""The test for peaks: do two sets of cells differ in a peak's share of their reads?
+"""The test for peaks: whether two sets of cells differ in a peak's share of their reads.
 
 Nearly all of a peak's values are 0, and how many are not is set by depth. No rescaling of the rest undoes that, so a
 t-test on normalised values finds markers in whichever group was sequenced deeper. This test models the counts, with
@@ -41,30 +41,36 @@ def signed_root_deviance(a: Reads, b: Reads) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class PeakModel:
-    """Each cell's exposure and, if the matrix still holds counts, each peak's dispersion."""
+class ReadModel:
+    """Each cell's exposure and, if the matrix still holds counts, each feature's dispersion between cells."""
 
     exposures: np.ndarray
     dispersion: np.ndarray | None
 
     @classmethod
-    def fit(cls, values: Values, tested: np.ndarray, total: Moments) -> PeakModel:
-        """Fit to the `tested` cells, whose raw sums are `total`."""
+    def fit(cls, values: Values, tested: np.ndarray, total: Moments) -> ReadModel:
+        """Fit to the `tested` cells, whose raw sums are `total`. Any counts will do, and peaks on any scale."""
         found = values.found
-        if found.scale == "counts" and (found.totals > found.n_detected).any():
-            return cls(found.totals, _dispersion(values, found.totals * tested, total.linear))
+        if values.kind != "atac" or (found.scale == "counts" and (found.totals > found.n_detected).any()):
+            depths = np.divide(1, values.factors, out=np.zeros(len(tested)), where=values.factors > 0)
+            return cls(depths, _dispersion(values, depths * tested, total.linear))
         exposures = found.n_detected / found.n_detected[tested].mean()
         for _ in range(4):
             rates = _unsaturate(total.detected / total.n, exposures[tested])
             exposures = _unsaturate(found.n_detected / len(rates), rates)
         return cls(exposures, None)
 
-    def reads(self, cells: np.ndarray, sums: Moments) -> Reads:
-        """The reads of some cells. From binarised or normalised values they are inferred from detection alone."""
+    @property
+    def by_detection(self) -> bool:
+        """Whether the values are binarised or normalised peaks, whose reads are inferred from detection alone."""
+        return self.dispersion is None
+
+    def reads(self, cells: np.ndarray, sums: np.ndarray) -> Reads:
+        """The reads of some cells, from the sums of their counts or, `by_detection`, their numbers of non-zeros."""
         exposures = self.exposures[cells]
         if self.dispersion is not None:
-            return Reads(np.maximum(sums.linear, 0), exposures.sum(), self.dispersion)
-        rates = _unsaturate(sums.detected / sums.n, exposures)
+            return Reads(np.maximum(sums, 0), exposures.sum(), self.dispersion)
+        rates = _unsaturate(sums / len(exposures), exposures)
         per_cell = np.clip(rates * exposures.mean(), 1e-9, 30)
         return Reads(rates * exposures.sum(), exposures.sum(), np.expm1(per_cell) / per_cell)
 

@@ -9,7 +9,9 @@ _LN10 = np.log(10)
 
 
 def log10_p_of_t(t: np.ndarray, df: np.ndarray | float) -> np.ndarray:
-    """Two-sided, under Student's distribution."""
+    """Two-sided, under Student's distribution, which is the normal one if every `df` is infinite."""
+    if np.isinf(df).all():
+        return np.minimum((special.log_ndtr(-np.abs(t)) + np.log(2)) / _LN10, 0)
     t, df = np.broadcast_arrays(np.abs(t), df)
     p = 2 * special.stdtr(df, -t)
     log_p, far = np.log(np.maximum(p, 1e-300)), p < 1e-300
@@ -20,15 +22,10 @@ def log10_p_of_t(t: np.ndarray, df: np.ndarray | float) -> np.ndarray:
     return np.minimum(log_p / _LN10, 0)
 
 
-def log10_p_of_z(z: np.ndarray) -> np.ndarray:
-    """Two-sided, under the normal distribution."""
-    return np.minimum((special.log_ndtr(-np.abs(z)) + np.log(2)) / _LN10, 0)
-
-
 def log10_q(log10_p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjustment of one family of tests."""
-    order = np.argsort(log10_p)
+    """Benjamini and Hochberg's adjustment of one family of tests. NaN is no test, and stays."""
+    order = np.argsort(log10_p)[: np.count_nonzero(~np.isnan(log10_p))]
     raised = log10_p[order] + np.log10(len(order) / np.arange(1, len(order) + 1))
-    adjusted = np.empty_like(log10_p)
+    adjusted = np.full_like(log10_p, np.nan)
     adjusted[order] = np.minimum.accumulate(raised[::-1])[::-1]
     return np.minimum(adjusted, 0)

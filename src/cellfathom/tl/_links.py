@@ -1,0 +1,246 @@
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .. import store
+from ..core import checks, genome
+from ..core.counts.blocks import Block
+from ..core.counts.summary import group_sums
+from ..core.counts.survey import Kind
+from ..core.counts.values import Values
+from ..core.explanation import links as linking
+from ..core.explanation.significance import log10_q
+from ..core.genome import Intervals
+from ..core.seeds import Seed
+from ..io.positions import read_positions
+from ..store.links import gene_ids, own_positions, peak_places
+
+_LONGEST_GENE = 3_000_000
+_DENSEST = 0.9
+_NO_POSITION = "no position"
+
+
+def links(
+    data: store.Data,
+    genes: str | Sequence[str] | None = None,
+    *,
+    positions: str | PathLike[str] | pd.DataFrame | None = None,
+    window: int = 500_000,
+    mask_obs: str | ArrayLike | None = None,
+    batch_key: str | None = None,
+    min_cells: int = 10,
+    mods: tuple[str, str] | None = None,
+    layer: store.PerModality[str] = None,
+    key_added: str | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Find the peaks near each gene that are open in the cells that express it.
+
+    A pair's correlation, with depth regressed out, is compared with those between the gene and distant peaks that are
+    open as often. Single cells are used, and nothing is smoothed. A pair's p does not depend on which other genes are
+    asked for.
+
+    Parameters
+    ----------
+    data
+        A MuData of genes and peaks. No earlier step is needed.
+    genes
+        The genes to link. By default all.
+    positions
+        A GTF, GFF or BED file, perhaps gzipped, or a table, as a file or a DataFrame, with the columns `gene`, `chrom`,
+        `start` and, if known, `end` and `strand`. By default Cell Ranger's `var["interval"]`.
+    window
+        The most bases between a peak and the gene's transcription start or, without a strand, the gene.
+    mask_obs
+        Use only these cells, such as one cell type.
+    batch_key
+        A column of `obs` whose groups' means are regressed out: samples or, for links within them all, clusters.
+    min_cells
+        Genes and peaks must be detected in at least this many cells.
+    mods
+        The names of the modalities of genes and of peaks, if there are several to choose from.
+    layer
+        The layer to read instead of X, or a mapping from modality to layer.
+    key_added
+        Write to `uns[key_added]`.
+    rng
+        A seed or a generator, for drawing the background peaks.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    In `uns["links"]`, the tables `pairs`, `skipped` and `positions`. Read them with `get.links`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> mdata = cf.datasets.simulate(500)
+    >>> positions = pd.DataFrame({"gene": ["gene7"], "chrom": ["1"], "start": [50_000]})
+    >>> cf.tl.links(mdata, "gene7", positions=positions, window=5_000)
+    >>> int(cf.get.links(mdata, fdr=1)["distance"].max()) <= 5_000
+    True
+    """
+    checks.whole("window", window, 0)
+    checks.whole("min_cells", min_cells, 2)
+    data = data.copy() if copy else data
+    key, layers = (
+        store.Keys.of(data, key_added, "links").uns,
+        store.per_modality(layer, store.modalities(data), "layer"),
+    )
+    rna, atac = (store.modality(data, name) for name in mods or (_only(data, "rna"), _only(data, "atac")))
+    table = own_positions(rna) if positions is None else read_positions(positions)
+    if table is None:
+        raise ValueError(
+            f"{rna.name!r} has no gene positions in var['interval']. Give a GTF file or a table as `positions`."
+        )
+    names = rna.adata.var_names
+    asked = names if genes is None else pd.Index(np.ravel(genes), dtype=object).unique()
+    columns, peaks = np.flatnonzero(names.isin(asked)), peak_places(atac)
+    if not len(columns):
+        raise KeyError(
+            f"None of `genes` ({list(asked[:5])}) is in {rna.name!r}, whose names are like {list(names[:3])}."
+        )
+    if not peaks.known.any():
+        raise ValueError(f"The peaks' names, such as {atac.adata.var_names[0]!r}, must be places like 'chr1:100-200'.")
+    places, reasons = _place(names[columns], gene_ids(rna)[columns], table, peaks)
+
+    expressed, opened = rna.values(layers[rna.name]), atac.values(layers[atac.name])
+    for mod, values in ((rna, expressed), (atac, opened)):
+        if values.found.scale != "counts" and values.found.n_detected.mean() > _DENSEST * mod.adata.n_vars:
+            raise ValueError(
+                f"{mod.name!r} has hardly any zeros, so it looks smoothed or scaled, and smoothing invents links. "
+                f"Name the layer that holds its counts, as in layer={{{mod.name!r}: 'counts'}}."
+            )
+    depths = [mod.to_whole(values.found.n_detected) for mod, values in ((rna, expressed), (atac, opened))]
+    used = (depths[0] > 0) & (depths[1] > 0) & (True if mask_obs is None else store.mask(data, mask_obs))
+    batches = np.zeros(len(used), int) if batch_key is None else store.labels(data, batch_key, "batch_key").codes
+    used &= batches >= 0
+    checks.enough_cells(int(used.sum()), f"The selection, in both {rna.name!r} and {atac.name!r},")
+    if expressed.found.is_linear:
+        depths.append(rna.to_whole(expressed.found.totals))
+    n_expressing, n_open = (
+        group_sums(values.matrix, used[mod.rows] - 1, 1, detection=True)[0]
+        for mod, values in ((rna, expressed), (atac, opened))
+    )
+    varying = np.flatnonzero(peaks.known & (n_open >= min_cells) & (n_open <= used.sum() - min_cells))
+    reasons[(reasons == "") & (n_expressing[columns] < min_cells)] = f"detected in fewer than {min_cells} cells"
+
+    ready = np.flatnonzero(reasons == "")
+    ready = ready[np.lexsort((places.start[ready], places.chrom[ready]))]  # neighbours share their peaks
+    left, right = genome.within(places.take(ready), peaks.take(varying), window)
+    gene, peak, (paired, left) = ready[left], varying[right], np.unique(left, return_inverse=True)
+    reasons[np.delete(ready, paired)] = (
+        f"no peak within {window:,} bases is open in {min_cells} cells and closed in as many"
+    )
+    _require_some(reasons, names[columns])
+    background, strata = linking.draw_background(varying, n_open, np.random.default_rng(rng))
+    held = np.union1d(peak, background)
+    scores = linking.score(
+        _by_feature(rna, expressed, used, columns[ready[paired]], binary=False),
+        _by_feature(atac, opened, used, held, binary=True),
+        linking.nuisances([depth[used] for depth in depths], batches[used]),
+        (left, np.searchsorted(held, peak)),
+        np.searchsorted(held, background),
+        strata[held],
+    )
+    reasons[gene[np.isnan(scores.z)]] = f"constant, or fewer than {linking.FEWEST_BACKGROUND} peaks outside its window"
+    _require_some(reasons, names[columns])
+
+    pairs = pd.DataFrame({"gene": names[columns[gene]], "peak": atac.adata.var_names[peak]}, dtype=object)
+    pairs = pairs.astype("category").assign(distance=genome.gaps(places.take(gene), peaks.take(peak)))
+    statistics = scores._asdict() | {"log10_q": log10_q(scores.log10_p)}
+    pairs = pairs.assign(**{name: values.astype(np.float32) for name, values in statistics.items()})
+    absent = [(name, f"not in {rna.name!r}") for name in asked.difference(names)]
+    skipped = [*absent, *zip(names[columns[reasons != ""]], reasons[reasons != ""], strict=True)]
+    if skipped and (genes is not None or np.mean(reasons == _NO_POSITION) > 0.5):
+        warnings.warn(
+            f"Skipped {len(skipped):,} of {len(asked):,} genes, such as {skipped[0][0]!r} ({skipped[0][1]}). "
+            "cf.get.links(data, skipped=True) lists them.",
+            stacklevel=2,
+        )
+    own = pd.DataFrame({"gene": names[columns], **places._asdict()})[places.known]
+    params = {"window": window, "batch_key": batch_key, "min_cells": min_cells, "genes": rna.name, "peaks": atac.name}
+    data.uns[key] = store.record(
+        data,
+        "tl.links",
+        params,
+        n_cells=int(used.sum()),
+        pairs=pairs.dropna().reset_index(drop=True),
+        skipped=_storable(pd.DataFrame(skipped, columns=["gene", "reason"])),
+        positions=_storable(pd.concat([own, table[~table["gene"].isin(own["gene"])]], join="inner", ignore_index=True)),
+    )
+    return data if copy else None
+
+
+def _only(data: store.Data, kind: Kind) -> str:
+    mods = store.modalities(data)
+    found = [mod.name for mod in mods if mod.known_kind == kind] or [mod.name for mod in mods if mod.kind == kind]
+    if len(found) != 1:
+        raise ValueError(
+            f"Links need one modality of genes and one of peaks, and {len(found)} of {[mod.name for mod in mods]} look "
+            f"like {kind}. Pass a MuData with both, and name them if need be, as in mods=('rna', 'atac')."
+        )
+    return found[0]
+
+
+def _place(names: pd.Index, ids: np.ndarray, table: pd.DataFrame, peaks: Intervals) -> tuple[Intervals, np.ndarray]:
+    """Each gene's place, found by identifier or else by name, and the reason if it has none. Its entries are joined."""
+    near = table[table["chrom"].isin(np.unique(peaks.chrom))]
+    if len(table) and not len(near):
+        raise ValueError(
+            f"The genes' chromosomes ({list(table['chrom'].unique()[:3])}) are not the peaks' "
+            f"({np.unique(peaks.chrom)[:3].tolist()}). Use the annotation that the reads were counted with."
+        )
+
+    def look_up(column: str, keys: ArrayLike) -> pd.DataFrame:
+        entries = near.groupby(_unversioned(near[column]))
+        joined = entries.agg(
+            chrom=("chrom", "first"), n=("chrom", "nunique"), start=("start", "min"), end=("end", "max")
+        )
+        return joined.reindex(_unversioned(keys)).reset_index(drop=True)
+
+    found = look_up("id", ids).combine_first(look_up("gene", names)).combine_first(look_up("gene", ids))
+    several = (found["n"] > 1) | (found["end"] - found["start"] > _LONGEST_GENE)
+    listed = names.isin(table["gene"]) | pd.Index(ids).isin(table["id"])
+    causes = ["several positions", "", "no peak on its chromosome"]
+    reasons = np.select([several, found["n"].notna(), listed], causes, _NO_POSITION).astype(object)
+    chrom = np.where(reasons == "", found["chrom"].to_numpy(object), "")
+    return Intervals.of(chrom, found["start"].fillna(0), found["end"].fillna(0)), reasons
+
+
+def _unversioned(names: ArrayLike) -> pd.Index:
+    return pd.Index(np.asarray(names, dtype=object), dtype=object).str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
+
+
+def _require_some(reasons: np.ndarray, names: pd.Index) -> None:
+    if not (reasons == "").any():
+        causes = [f"{len(own):,} such as {own[0]!r}: {reason}" for reason, own in names.groupby(reasons).items()]
+        raise ValueError(f"No gene can be linked ({'; '.join(causes)}). Check `positions`, `window` and `min_cells`.")
+
+
+def _by_feature(
+    mod: store.Modality, values: Values, used: np.ndarray, columns: np.ndarray, *, binary: bool
+) -> sparse.csr_array:
+    """Some features by the used cells, in the whole object's order."""
+    rows = np.flatnonzero(used[mod.rows])
+    block = values.matrix.take(rows, columns)
+    entries = np.ones_like(block.data) if binary else values.normaliser.logged(block, values.factors[rows])
+    cells = Block(block.indptr, block.indices, entries).to_csr(len(columns))
+    return cells[np.argsort(mod.rows[rows])].T.tocsr()
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Text as categories, which every format and version of anndata writes, even if there are none."""
+    text = table.select_dtypes(exclude="number").astype(object)
+    return table.assign(
+        **{name: pd.Categorical(text[name], pd.Index(text[name].unique(), dtype=object)) for name in text}
+    )
