@@ -3,13 +3,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from .. import get, store
-from ..store.contrasts import read_contrast
-from ._figure import FAINT, Plot, finish, panels, plain
+from .. import store
+from ._figure import FAINT, Plot, finish
+from ._markers import marker_panels
 
 _LARGEST_DOT, _LARGEST_FOLD = 110, 4
 
@@ -48,18 +47,9 @@ def contrast(
     --------
     >>> ax = cf.pl.contrast(cf.datasets.processed(), mod="rna", show=False)
     """
-    n_groups = get.contrast(data, group, mod=mod, n_features=1, key=key)["group"].nunique()
-    markers = get.contrast(data, group, mod=mod, n_features=n_features or int(np.clip(50 // n_groups, 2, 15)), key=key)
-    chosen = {str(name): table["feature"].unique() for name, table in markers.groupby("mod", observed=True)}
-    found = {name: read_contrast(data, store.modality(data, name), key) for name in chosen}
-    height = 1.9 + 0.2 * max(len(entry["groups"]) for entry, _ in found.values())
-    made = panels(len(chosen), ax, size=(3 + 0.2 * max(map(len, chosen.values())), height), columns=1)
-
-    for panel, (name, features) in zip(made, chosen.items(), strict=True):
-        (entry, statistics), names = found[name], store.modality(data, name).adata.var_names
-        best = pd.Series(statistics.t.max(axis=1)).groupby(np.asarray(names), sort=False).idxmax()
-        rows, is_scaled = best[list(features)].to_numpy(), entry["params"]["values"] == "scaled"
-        shares = statistics.pct_in[rows]
+    found, made = marker_panels(data, group, mod, n_features, key, ax)
+    for panel, (is_scaled, statistics) in zip(made, found, strict=True):
+        shares = np.nan_to_num(statistics.pct_in, nan=100)
         largest = 100 if shares.max() > 50 else max(float(shares.max()), 1e-3)
         shade, limits = (
             (statistics.auc, (0, 1)) if is_scaled else (statistics.log2_fold_change, (-_LARGEST_FOLD, _LARGEST_FOLD))
@@ -69,23 +59,19 @@ def contrast(
             x,
             y,
             _LARGEST_DOT * shares.ravel() / largest,
-            shade[rows].ravel(),
+            shade.ravel(),
             cmap="RdBu_r",
             edgecolors="#666666",
             linewidths=0.3,
         )
         dots.set_clim(*limits)
-        panel.set_xticks(range(len(rows)), [plain(feature) for feature in features], rotation=90, size=8)
-        panel.set_yticks(range(shares.shape[1]), [plain(label) for label in entry["groups"]], size=8)
-        panel.set(
-            xlim=(-0.7, len(rows) - 0.3), ylim=(shares.shape[1] - 0.3, -0.7), ylabel=plain(entry["params"]["groupby"])
-        )
-        panel.set_title(plain(name), loc="left", weight="bold")
         panel.grid(color=FAINT, linewidth=0.4)
         panel.set_axisbelow(True)
         panel.figure.colorbar(
             dots, ax=panel, shrink=0.7, aspect=14, pad=0.01, label="AUC" if is_scaled else "log2 fold change"
         )
+        if is_scaled:
+            continue
         sizes = [
             Line2D([], [], marker="o", linestyle="", color="grey", markersize=(_LARGEST_DOT * part) ** 0.5)
             for part in (0.2, 1)

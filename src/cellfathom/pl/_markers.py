@@ -1,0 +1,67 @@
+"""What the plots of a contrast share: choosing markers, naming them, and the frame of groups by markers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from .. import get, store
+from ..core.explanation.contrast import Statistics
+from ..store.contrasts import read_contrast
+from ._figure import panels, plain
+
+
+def captions(markers: pd.DataFrame) -> list[str]:
+    """The features of rows of `get.contrast`, each peak with its gene if that is known."""
+    genes = markers.get("gene", [None] * len(markers))
+    return [
+        plain(name if pd.isna(gene) else f"{name} ({gene})")
+        for name, gene in zip(markers["feature"], genes, strict=True)
+    ]
+
+
+def reference_of(entry: dict[str, Any], group: str) -> str:
+    """In words, what a group was contrasted with."""
+    reference, others = entry["params"]["reference"], [name for name in entry["groups"] if name != group]
+    if reference in ("rest", "closest") and len(entry["labels"]) == 2 and others:
+        return str(others[0])
+    return {"rest": "the rest", "closest": "its closest rivals"}.get(reference, str(reference))
+
+
+def contrasted(data: store.Data, mod: str | None) -> list[store.Modality]:
+    """One modality, or by default all."""
+    return store.modalities(data) if mod is None else [store.modality(data, mod)]
+
+
+def marker_panels(
+    data: store.Data,
+    group: str | Sequence[str] | None,
+    mod: str | None,
+    n_features: int | None,
+    key: str,
+    ax: Axes | None,
+) -> tuple[list[tuple[bool, Statistics]], list[Axes]]:
+    """For each modality: whether it is scaled, its best markers' statistics by groups, and a labelled panel."""
+    n_groups = get.contrast(data, group, mod=mod, n_features=1, key=key)["group"].nunique()
+    markers = get.contrast(data, group, mod=mod, n_features=n_features or int(np.clip(50 // n_groups, 2, 15)), key=key)
+    chosen = {str(name): table.drop_duplicates("feature") for name, table in markers.groupby("mod", observed=True)}
+    results = {name: read_contrast(data, store.modality(data, name), key) for name in chosen}
+    longest = np.mean([max(map(len, captions(table))) for table in chosen.values()])
+    height = 0.8 + 0.07 * longest + 0.2 * max(4, *(len(entry["groups"]) for entry, _ in results.values()))
+    made, found = panels(len(chosen), ax, size=(3 + 0.2 * max(map(len, chosen.values())), height), columns=1), []
+    for panel, (name, table) in zip(made, chosen.items(), strict=True):
+        (entry, statistics), names = results[name], store.modality(data, name).adata.var_names
+        best = pd.Series(statistics.t.max(axis=1)).groupby(np.asarray(names), sort=False).idxmax()
+        rows, groups = best[list(table["feature"])].to_numpy(), entry["groups"]
+        found.append((entry["params"]["values"] == "scaled", Statistics(*(part[rows] for part in statistics))))
+        panel.set_xticks(range(len(rows)), captions(table), rotation=90, size=8)
+        panel.set_yticks(range(len(groups)), [plain(label) for label in groups], size=8)
+        panel.set(
+            xlim=(-0.7, len(rows) - 0.3), ylim=(len(groups) - 0.3, -0.7), ylabel=plain(entry["params"]["groupby"])
+        )
+        panel.set_title(plain(name), loc="left", weight="bold")
+    return found, made
