@@ -38,6 +38,7 @@ class Fitted(NamedTuple):
 
     exposures: np.ndarray
     unit: float
+    overdispersion: float
     prior: Prior | None
     axes: np.ndarray
     keep: np.ndarray
@@ -64,7 +65,7 @@ class Denoiser:
         """Fit to the most abundant features. `start` is the modality's own axes, or None if it has no structure."""
         n = len(exposures)
         nothing = np.zeros((n, 0), np.float32), np.zeros(0, np.float32), np.ones(n, np.float32)
-        self = cls(geometry, Fitted(exposures, 1.0 if are_counts else np.nan, None, *nothing))
+        self = cls(geometry, Fitted(exposures, 1.0 if are_counts else np.nan, 0.0, None, *nothing))
         if are_counts:
             self = self._with(unit=_counts_per_molecule(counts, exposures))
         if start is None:
@@ -83,7 +84,7 @@ class Denoiser:
             if len(fitted.keep):
                 shared = back @ (there @ stages.pearson_residuals(some, fitted.exposures, rates))
                 stages.add_residuals(fitted.exposures, rates, shared)
-            stages.add_own_counts(some, fitted.exposures, rates, stages.overdispersion(some, fitted.exposures, rates))
+            stages.add_own_counts(some, fitted.exposures, rates, stages.overdispersion(some, fitted.exposures, rates, fitted.overdispersion))
             return np.multiply(rates, units, order="F")
 
         for span, rates in zip(self._spans(counts), self._each(counts, estimate), strict=True):
@@ -141,11 +142,12 @@ class Denoiser:
             residuals = stages.pearson_residuals(some, exposures, rates)
             residuals /= np.sqrt(row_norms(residuals.T) / np.count_nonzero(exposures) + np.float32(0.05))
             loadings, expected = residuals.T @ start, rates * exposures[:, None]
-            weights = 1 / (1 + stages.overdispersion(some, exposures, rates).astype(np.float32) * expected)
+            excess, scale = stages.excess_variance(some, exposures, rates)
+            weights = 1 / (1 + np.clip(excess / (scale + 1), 0, 10).astype(np.float32) * expected)
             seen, due = (np.einsum("ij,ij->i", weights, values) for values in (some, expected))
-            return residuals @ loadings, loadings.T @ loadings, row_norms(residuals), seen, due
+            return residuals @ loadings, loadings.T @ loadings, row_norms(residuals), seen, due, excess.sum(), scale.sum()
 
-        images, gram, energy, seen, due = reduce(add_up, self._each(counts, sums))
+        images, gram, energy, seen, due, excess, scale = reduce(add_up, self._each(counts, sums))
         loudness = np.sqrt(energy / counts.shape[1] + np.float32(0.05))
         lengths, turn = np.linalg.eigh(gram.astype(np.float64))
         real = lengths > 1e-6 * lengths.max(initial=0)
@@ -155,7 +157,7 @@ class Denoiser:
         keep = shrinkage(strengths / long, short / long)
         axes = scores @ (turn[:, keep > 0] / np.sqrt(strengths[keep > 0])).astype(np.float32)
         robust = exposures * (seen + 1) / (due + 1) if counts.shape[1] >= _FEWEST_FOR_DEPTH else exposures
-        return self._with(exposures=robust, axes=axes, keep=keep[keep > 0], loudness=loudness)
+        return self._with(exposures=robust, overdispersion=max(excess / scale, 0), axes=axes, keep=keep[keep > 0], loudness=loudness)
 
 
 def _counts_per_molecule(counts: sparse.csc_array, exposures: np.ndarray) -> float:

@@ -11,8 +11,8 @@ from ..graph.walk import Walk
 from ..parallel import kernel
 
 LOCAL_STEPS = 2
-_LEAST_OVERDISPERSION = 0.01
-"""Some of a cell's own noise always stays, or what little the other steps invent would be all of a flat feature's variance."""
+_LEAST_OVERDISPERSION = 0.002
+"""Some of a cell's own noise always stays, or what little the rest invents would be all of a flat feature's variance."""
 
 
 def chance_of_return(walk: Walk) -> np.ndarray:
@@ -78,8 +78,8 @@ def add_residuals(exposures: np.ndarray, rates: np.ndarray, residuals: np.ndarra
 
 
 @kernel
-def overdispersion(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """For each feature, the squared coefficient of variation of the true rates around these, by weighted moments."""
+def excess_variance(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each feature, weighted sums of the variance beyond Poisson's and of the squared mean."""
     excess, scale = np.zeros(counts.shape[1]), np.zeros(counts.shape[1])
     for i in range(counts.shape[0]):
         for f in range(counts.shape[1]):
@@ -87,9 +87,14 @@ def overdispersion(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray)
             weight = np.float32(1) / (np.float32(1) + np.float32(2) * mean) ** 2
             excess[f] += weight * ((counts[i, f] - mean) ** 2 - counts[i, f])
             scale[f] += weight * mean * mean
-    for f in range(len(excess)):
-        excess[f] = min(max(1.3 * excess[f] / (scale[f] + 1), _LEAST_OVERDISPERSION), 10)  # the fit absorbed some
-    return excess
+    return excess, scale
+
+
+def overdispersion(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray, typical: float) -> np.ndarray:
+    """For each feature, the squared coefficient of variation of the true rates around these, drawn towards `typical`."""
+    excess, scale = excess_variance(counts, exposures, rates)
+    trust = 0.2 / (typical**2 + 1e-6)
+    return np.clip(1.2 * (excess + trust * typical) / (scale + trust), _LEAST_OVERDISPERSION, 10)  # 1.2: the fit took some
 
 
 @kernel

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..graph.walk import Walk
 from ..linalg import TINY
 
-_STEPS, _WEAKEST_AXIS, _ROUNDS = 6, 5e-4, 7
+_STEPS, _WEAKEST_AXIS, _ROUNDS = 10, 2e-4, 9
 _WIDTHS = np.float32([0.01, 0.2, 2, 20])[:, None, None]
 """The prior of a coefficient is a mixture of normals with these variances, relative to its axis's mean."""
 
