@@ -14,6 +14,7 @@ from ..core.counts.blocks import Matrix
 from ..core.counts.survey import Kind, survey
 from ..core.counts.values import Values
 from .kinds import feature_types, kind_of, modality_name
+from .on_disk import by_rows
 
 T = TypeVar("T")
 Data: TypeAlias = AnnData | MuData
@@ -48,7 +49,7 @@ class Modality:
         source = self.adata.X if layer is None else self.adata.layers[layer]
         if source is None:
             raise ValueError(f"Modality {self.name!r} has no X. Name the layer that holds its counts with `layer`.")
-        return Matrix(source)
+        return Matrix(by_rows(source))
 
     def values(self, layer: str | None) -> Values:
         """X or a layer, checked and ready to be read as normalised values."""

@@ -1,0 +1,127 @@
+"""Containers whose annotations are in memory and whose counts are not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+import numpy as np
+import zarr
+from anndata import AnnData
+from mudata import MuData
+from scipy import sparse
+
+from ..core.counts.blocks import BLOCK_ENTRIES
+from ..store import Data, modalities
+from ..store.building import quietly, split_modalities
+from ..store.kinds import feature_types, modality_name
+from ..store.on_disk import OnDisk, by_rows
+
+_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
+_MAPS = ("obsmap", "varmap")
+
+
+def read_lazy(path: str | PathLike[str], dask: bool = False) -> Data:
+    """Open an .h5mu, .h5ad or .zarr, leaving X, the layers and `raw` on disk.
+
+    With `dask` they are Dask arrays, whose chunks each worker reads from the same path. Either way the result can be
+    copied, and written to another file, without loading them.
+    """
+    path = Path(path).expanduser().resolve()
+    root = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
+    matrix = _as_dask if dask else _on_disk
+    with quietly():
+        if "mod" not in root:
+            return _split(_read_modality(root, matrix))
+        listed = [str(name) for name in root["mod"].attrs.get("mod-order", ())]
+        names = listed if set(listed) == set(root["mod"]) else list(root["mod"])
+        mods = {name: _read_modality(root["mod"][name], matrix) for name in names}
+        return MuData(mods, axis=int(root.attrs.get("axis", 0)), **_read_slots(root, _ANNOTATIONS + _MAPS))
+
+
+def subset_lazily(data: Data, keep: np.ndarray) -> Data:
+    """A copy with the cells that a boolean mask keeps. Counts that are on disk or in Dask stay there, unread."""
+    keep = np.asarray(keep)
+    if keep.dtype != bool or keep.shape != (len(data.obs_names),):
+        raise ValueError(f"`keep` must hold True or False for each of the {len(data.obs_names):,} cells.")
+    with quietly():
+        if isinstance(data, AnnData):
+            return _subset_modality(data, keep)
+        mods = modalities(data)
+        bare = {mod.name: AnnData(obs=mod.adata.obs[[]], var=mod.adata.var[[]]) for mod in mods}
+        whole = MuData(bare, **_slots(data, _ANNOTATIONS + _MAPS))[keep].copy()
+        parts = {mod.name: _subset_modality(mod.adata, keep[mod.rows]) for mod in mods}
+        slots = _slots(whole, (*_ANNOTATIONS, "varmap"))
+        places = {name: part.obs_names.get_indexer(whole.obs_names) + 1 for name, part in parts.items()}
+        return MuData(parts, obsmap={name: place.astype(np.uint32) for name, place in places.items()}, **slots)
+
+
+def _read_slots(group: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+    return {slot: anndata.io.read_elem(group[slot]) for slot in slots if slot in group}
+
+
+def _slots(data: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+    return {slot: getattr(data, slot).copy() if slot in ("obs", "var") else dict(getattr(data, slot)) for slot in slots}
+
+
+def _read_modality(group: Any, matrix: Callable[[Any], Any]) -> AnnData:
+    layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
+    raw = {"X": matrix(group["raw/X"]), **_read_slots(group["raw"], ("var", "varm"))} if "raw/X" in group else None
+    counts = matrix(group["X"]) if "X" in group else None
+    return AnnData(counts, layers=layers, raw=raw, **_read_slots(group, _ANNOTATIONS))
+
+
+def _is_by_column(element: Any) -> bool:
+    return element.attrs.get("encoding-type") == "csc_matrix"
+
+
+def _on_disk(element: Any) -> Any:
+    return anndata.io.sparse_dataset(element) if _is_by_column(element) else OnDisk(element)
+
+
+def _as_dask(element: Any) -> Any:
+    is_dense = hasattr(element, "shape")
+    n_rows, n_columns = map(int, element.shape if is_dense else element.attrs["shape"])
+    n_chunks = (n_rows * n_columns if is_dense else element["data"].shape[0]) // (2 * BLOCK_ENTRIES) + 1
+    chunks = (n_rows, -(-n_columns // n_chunks)) if _is_by_column(element) else (-(-n_rows // n_chunks), n_columns)
+    return anndata.experimental.read_elem_lazy(element, chunks=chunks)
+
+
+def _part(matrix: Any, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Any:
+    """What masks keep of a matrix of any kind."""
+    if matrix is None:
+        return None
+    if isinstance(matrix := by_rows(matrix), OnDisk):
+        return matrix.subset(slice(None) if rows is None else rows, columns)
+    matrix = matrix if rows is None else matrix[np.flatnonzero(rows)]
+    return matrix if columns is None else matrix[:, np.flatnonzero(columns)]
+
+
+def _layers(adata: AnnData, part: Callable[[Any], Any]) -> dict[str, Any]:
+    return {name: part(adata.layers[name]) for name in adata.layers if name is not None}
+
+
+def _subset_modality(adata: AnnData, keep: np.ndarray) -> AnnData:
+    part, raw = partial(_part, rows=keep), adata.raw
+    kept = AnnData(**_slots(adata, _ANNOTATIONS))[keep].copy()
+    raw = None if raw is None else {"X": part(raw.X), **_slots(raw, ("var", "varm"))}
+    return AnnData(part(adata.X), layers=_layers(adata, part), raw=raw, **_slots(kept, _ANNOTATIONS))
+
+
+def _split(adata: AnnData) -> Data:
+    """A modality for each feature type, each with its columns of the same file."""
+    if (types := feature_types(adata.var)) is None:
+        return adata
+    data = split_modalities(AnnData(sparse.csr_matrix(adata.shape), **_slots(adata, _ANNOTATIONS)))
+    if isinstance(data, AnnData):
+        return adata
+    names = types.map({kind: modality_name(kind) for kind in types.unique()})
+    for name, empty in data.mod.items():
+        part = partial(_part, columns=(names == name).to_numpy())
+        data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), **_slots(empty, _ANNOTATIONS))
+    return data

@@ -1,0 +1,84 @@
+import warnings
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import joined
+from scipy import sparse
+
+import cellfathom as cf
+from cellfathom.io.lazy import read_lazy, subset_lazily
+from cellfathom.store import on_disk
+
+
+def save(data, path):
+    with warnings.catch_warnings(), anndata.settings.override(allow_write_nullable_strings=True):
+        warnings.simplefilter("ignore")
+        data.write_zarr(path) if path.suffix == ".zarr" else data.write(path)
+    return path
+
+
+def dense(matrix):
+    matrix = matrix.compute() if hasattr(matrix, "dask") else matrix[:]
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+@pytest.fixture
+def uneven(monkeypatch):
+    """Modalities that differ in their cells and in the order of them, and that take many reads."""
+    monkeypatch.setattr(on_disk, "_ENTRIES_PER_READ", 500)
+    whole = cf.datasets.simulate(60, n_genes=40, n_peaks=50)
+    rna, atac = whole["rna"][:50].copy(), whole["atac"][:9:-1].copy()
+    rna.layers.update(dense=rna.X.toarray().astype(np.int16), by_column=rna.X.tocsc())
+    rna.raw = rna.copy()
+    data = joined(rna=rna, atac=atac)
+    data.obs["number"], data.obsm["place"], data.uns["note"] = np.arange(60), np.arange(120.0).reshape(60, 2), "kept"
+    return data
+
+
+def assert_same_contents(found, expected):
+    assert list(found.mod) == list(expected.mod)
+    assert list(found.obs_names) == list(expected.obs_names)
+    assert list(found.obs["number"]) == list(expected.obs["number"])
+    assert found.uns["note"] == "kept"
+    np.testing.assert_array_equal(found.obsm["place"], expected.obsm["place"])
+    for name, mod in found.mod.items():
+        own = expected[name][mod.obs_names]
+        assert mod.n_obs == expected[name].n_obs
+        assert list(found[:20][name].obs_names.sort_values()) == sorted(set(found.obs_names[:20]) & set(mod.obs_names))
+        for layer in own.layers:
+            np.testing.assert_array_equal(dense(mod.layers[layer]), dense(own.layers[layer]))
+        np.testing.assert_array_equal(dense(mod.X), dense(own.X))
+    np.testing.assert_array_equal(dense(found["rna"].raw.X), dense(found["rna"].X))
+
+
+@pytest.mark.parametrize("dask", [False, True])
+@pytest.mark.parametrize("suffix", ["h5mu", "zarr"])
+def test_counts_stay_in_the_file_when_read_subset_copied_and_written(uneven, tmp_path, suffix, dask):
+    lazy = read_lazy(save(uneven, tmp_path / f"in.{suffix}"), dask=dask)
+    assert_same_contents(lazy, uneven)
+    keep = np.arange(60) % 3 > 0
+    fewer = subset_lazily(subset_lazily(lazy, keep), np.arange(40) != 7).copy()
+    expected = uneven[np.delete(np.flatnonzero(keep), 7)].copy()
+    assert not any(sparse.issparse(mod.X) for mod in fewer.mod.values())
+    assert_same_contents(fewer, expected)
+    assert_same_contents(read_lazy(save(fewer, tmp_path / f"out.{suffix}")), expected)
+    assert_same_contents(lazy, uneven)
+
+
+@pytest.mark.parametrize("dask", [False, True])
+@pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+def test_feature_types_are_split_without_loading(tmp_path, suffix, dask):
+    values = np.random.default_rng(0).poisson(1, (20, 6))
+    var = pd.DataFrame({"feature_types": ["Gene Expression", "Peaks"] * 3}, index=list("abcdef"))
+    lazy = read_lazy(save(anndata.AnnData(sparse.csr_matrix(values), var=var), tmp_path / f"in.{suffix}"), dask=dask)
+    fewer = subset_lazily(lazy, np.arange(20) > 4)
+    assert not sparse.issparse(fewer["atac"].X)
+    np.testing.assert_array_equal(dense(fewer["atac"].X), values[5:, 1::2])
+    np.testing.assert_array_equal(dense(fewer["rna"][[3, 1, 3], ["e", "a"]].X), values[[8, 6, 8]][:, [4, 0]])
+
+
+def test_a_mask_of_the_wrong_kind_is_refused(uneven):
+    with pytest.raises(ValueError, match="True or False for each of the 60 cells"):
+        subset_lazily(uneven, np.arange(60))
