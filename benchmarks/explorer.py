@@ -67,6 +67,7 @@ def main() -> None:
         for n_cells in options.cells:
             data = cf.datasets.simulate(n_cells)
             cf.run(data)
+            cf.tl.denoise(data)
             seconds = measure(lambda data=data: cf.write_report(data, path)).seconds
             size = {"cells": n_cells, "MB": path.stat().st_size / 1e6, "features": len(Report(path).features)}
             rows.append(size | {"write s": seconds} | in_browser(path, options.repeats).to_dict())

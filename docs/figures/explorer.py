@@ -15,6 +15,7 @@ def opened(browser, data, title, **options):
     """Analyse a data set, and open its report in a laptop's window."""
     cf.run(data)
     cf.tl.shapley(data, "integrated_cluster")
+    cf.tl.denoise(data)
     page = browser.new_page(viewport={"width": 1440, "height": 860})
     with tempfile.TemporaryDirectory() as folder:
         cf.write_report(data, path := Path(folder, "report.html"), title=title, **options)
@@ -38,10 +39,11 @@ with chromium() as browser:
     cortex = cf.read(DATA / "snare_cortex_10k.h5mu")
     viewer = opened(browser, cortex, "Mouse cortex")
     save(viewer, "explorer")
-    number = cluster_of(cortex, "OliM")
+    number = cluster_of(cortex, "E3Rorb")
     viewer.caption(str(number)).click()
-    viewer.name(f"Cluster {number}", "Oligodendrocytes")
-    viewer.details.locator(".cf-markers button").first.click()
+    viewer.name(f"Cluster {number}", "Rorb+ neurons")
+    viewer.colour_by("Rorb")
+    viewer.button("Denoised").click()
     save(viewer, "explorer_why")
 
     blood = cf.read(DATA / "cite_pbmc_7k.h5mu")

@@ -85,6 +85,18 @@ def test_counts_on_disk_or_in_a_layer_give_the_same_values(analysed, report, tmp
     assert report(rna).elements == expected
 
 
+def test_denoised_values_are_those_of_get_denoised(analysed, report, monkeypatch):
+    monkeypatch.setattr(contents, "_MOST_DENOISED_VALUES", 0)
+    cf.tl.denoise(analysed, mod="rna")
+    found = report(analysed)
+    smooth = {i: one["name"] for i, one in enumerate(found.manifest["features"]) if one["denoised"]}
+    expected = np.log1p(cf.get.denoised(analysed, list(smooth.values()), mod="rna")).loc[found.barcodes]
+    assert len(smooth) == 32
+    for i, name in smooth.items():
+        step = found.elements[f"denoised/{i}"]["step"]
+        np.testing.assert_allclose(found.values(f"denoised/{i}"), expected[name], atol=step)
+
+
 def test_results_without_counts_keep_their_markers(analysed, report):
     for mod in analysed.mod.values():
         mod.X = None

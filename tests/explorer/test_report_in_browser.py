@@ -154,6 +154,7 @@ def test_colours_and_tooltips_are_those_of_the_cell(opened, analysed, page, tmp_
     places[7] = 0
     analysed.obsm["X_one"] = places
     analysed.uns[f"{CLUSTER}_colors"] = ["tab:red"] * analysed.obs[CLUSTER].nunique()
+    cf.tl.denoise(analysed, mod="rna")
     analysed.obs["score"] = np.arange(1_500.0) % 9
     viewer = opened(analysed)
     viewer.root.get_by_label("Embedding").select_option(label="one")
@@ -168,7 +169,11 @@ def test_colours_and_tooltips_are_those_of_the_cell(opened, analysed, page, tmp_
     expect(page.get_by_role("tooltip")).to_contain_text(f"score: 7{analysed.obs_names[7]}")
     gene = Report(tmp_path / "report.html").features[0][1]
     viewer.colour_by(gene)
-    expect(viewer.scale).to_contain_text(gene)
+    viewer.button("Denoised").click()
+    expect(viewer.scale).to_contain_text("denoised.")
+    canvas.hover()
+    shown = page.get_by_role("tooltip").get_by_text(gene).text_content().split(": ")[1]
+    assert float(shown) == pytest.approx(np.log1p(cf.get.denoised(analysed, gene).iloc[7, 0]), abs=0.1)
 
 
 def test_captions_never_overlap(opened, analysed):

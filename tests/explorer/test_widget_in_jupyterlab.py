@@ -67,6 +67,7 @@ def run_cell(page, number):
 
 
 def test_drill_down_lasso_compare_rename_export_and_read_back(lab, page, analysed, tmp_path):
+    cf.tl.denoise(analysed, mod="atac")
     cf.io.write(analysed, tmp_path / "data.h5mu")
     patient = expect.__class__()
     patient.set_options(timeout=PATIENCE * 1_000)
@@ -91,6 +92,8 @@ def test_drill_down_lasso_compare_rename_export_and_read_back(lab, page, analyse
     viewer.root.get_by_role("option", name=peak).wait_for()
     search.press("Enter")
     patient(viewer.scale).to_contain_text(peak)
+    viewer.button("Denoised").click()
+    patient(viewer.scale).to_contain_text("ATAC, denoised")
 
     viewer.crumbs.first.click()
     patient(viewer.status).to_contain_text("1,500 cells")

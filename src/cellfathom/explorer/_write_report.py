@@ -101,7 +101,10 @@ def write_report(
     manifest = catalogue.manifest(title) | {
         "id": "cellfathom " + _digest("".join(arrays[name]["data"] for name in ("barcodes", *early))),
         "early": early,
-        "features": [{"mod": mod.name, "name": mod.adata.var_names[column]} for mod, column in carried],
+        "features": [
+            {"mod": mod.name, "name": mod.adata.var_names[column], "denoised": f"denoised/{i}" in arrays}
+            for i, (mod, column) in enumerate(carried)
+        ],
     }
     script = (STATIC / "report.js").read_text(encoding="utf-8")
     page = _PAGE.format(

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import store
 from ..core.counts.summary import moments
-from ..core.parallel import spans
 from .catalogue import Catalogue
 from .features import Reader, denoisable
 from .packing import Packed
 
 _BYTES_OF_ARRAYS, _BYTES_BEFORE_FEATURES = 14_000_000, 7_000_000
 _MOST_FEATURES, _MOST_VALUES = 1_000, 50_000_000
+_MOST_DENOISED_VALUES, _FEWEST_DENOISED = 6_400_000, 32
 _SMALL_PANEL = 300
 
 
@@ -86,10 +86,9 @@ def add_features(
 
     ordered, room = list(features.values()), _BYTES_OF_ARRAYS - _size(arrays)
     room -= len(json.dumps(catalogue.groupings))
-    smooth = {mod.name for mod in catalogue.mods if denoisable(catalogue.data, mod)}
-    denoised = _denoised_as_needed(reader, [feature for feature in ordered if feature.mod.name in smooth])
-    for i, (feature, raw) in enumerate(zip(ordered, reader.raw(ordered), strict=True)):
-        new = {f"raw/{i}": raw} | ({f"denoised/{i}": next(denoised)} if feature.mod.name in smooth else {})
+    denoised = _denoised(catalogue, reader, ordered, n_requested)
+    for i, raw in enumerate(reader.raw(ordered)):
+        new = {f"raw/{i}": raw} | ({f"denoised/{i}": denoised[i]} if i in denoised else {})
         room -= _size(new)
         if room < 0 and i >= n_requested:
             return ordered[:i]
@@ -97,7 +96,15 @@ def add_features(
     return ordered
 
 
-def _denoised_as_needed(reader: Reader, features: list[store.Feature]) -> Iterator[Packed]:
-    """In a few batches, because the room usually runs out long before the candidates do."""
-    for start, stop in spans(len(features), len(features) // 4 + 1):
-        yield from reader.denoised(features[start:stop])
+def _denoised(
+    catalogue: Catalogue, reader: Reader, features: list[store.Feature], n_requested: int
+) -> dict[int, Packed]:
+    """Denoised values by position, for the first features only: they are dense, and cost more time and room."""
+    smooth = {mod.name for mod in catalogue.mods if denoisable(catalogue.data, mod)}
+    most = n_requested + max(_MOST_DENOISED_VALUES // len(catalogue.data.obs_names), _FEWEST_DENOISED)
+    chosen = [i for i, feature in enumerate(features) if feature.mod.name in smooth][:most]
+    try:
+        return dict(zip(chosen, reader.denoised([features[i] for i in chosen]), strict=True))
+    except ValueError as stale:
+        catalogue.notes.append(f"Denoised values are not shown. {stale}")
+        return {}

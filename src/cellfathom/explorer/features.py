@@ -8,19 +8,18 @@ import numpy as np
 
 from .. import get, store
 from ..core.counts.values import Values
-from ..core.parallel import each, spans
+from ..core.parallel import each
 from .packing import Packed, pack_values
 from .summary import results
 
 STEPS = 63
 """Finer than the eye tells colours apart, and than a histogram's bins."""
-_VALUES_AT_ONCE = 50_000_000
 
 
 def denoisable(data: store.Data, mod: store.Modality) -> bool:
     """Whether `get.denoised` has a denoiser for this modality that fits the cells."""
-    entries = (results(holder, "tl.denoise").values() for holder in (data, mod.adata))
-    return any(entry["n_obs"] == len(data.obs_names) for found in entries for entry in found)
+    entry = results(data, "tl.denoise").get("denoise")
+    return entry is not None and entry["n_obs"] == mod.n_cells and mod.name in entry["modalities"]
 
 
 class Reader:
@@ -67,12 +66,8 @@ class Reader:
         return [packed[feature.mod.name, feature.column] for feature in features]
 
     def _denoised(self, mod: store.Modality, columns: np.ndarray) -> Iterator[Packed]:
-        is_scaled = self.values(mod).found.scale == "scaled"
-        for start, stop in spans(len(columns), max(_VALUES_AT_ONCE // mod.n_cells, 1)):
-            table = get.denoised(self._data, list(mod.adata.var_names[columns[start:stop]]), mod=mod.name)
-            values = table.to_numpy()[self._rows]
-            values = np.ascontiguousarray((values if is_scaled else np.log1p(np.maximum(values, 0))).T)
-            yield from each(lambda column: pack_values(column, STEPS, keep_zero=True), values)
+        table = get.denoised(self._data, list(mod.adata.var_names[columns]), mod=mod.name)
+        return each(lambda column: pack_values(np.log1p(column[self._rows]), STEPS, keep_zero=True), table.to_numpy().T)
 
     def _raw(self, mod: store.Modality, columns: np.ndarray) -> Iterator[Packed]:
         values = self.values(mod)

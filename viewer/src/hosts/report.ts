@@ -5,6 +5,13 @@ import type { Feature, Host, Manifest, Naming } from "../model/types";
 import { mount } from "../ui/App";
 import { keyOf, whole } from "../ui/common";
 
+interface ReportManifest extends Manifest {
+  /** The same for reports of the same cells and clusters. */
+  id: string;
+  early: string[];
+  features: (Feature & { denoised: boolean })[];
+}
+
 const MOST_MATCHES = 40;
 const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
@@ -27,7 +34,7 @@ function remembered(key: string, names?: Naming[]): Naming[] {
 }
 
 async function start(): Promise<void> {
-  const manifest = await embedded<Manifest & { id: string; early: string[]; features: Feature[] }>("manifest", true);
+  const manifest = await embedded<ReportManifest>("manifest", true);
   const { features } = manifest;
   const array = once(async (name) => unpack(await embedded(name, manifest.early.includes(name))));
   const barcodes = once(async (name) => toTexts(await array(name)));
@@ -37,6 +44,7 @@ async function start(): Promise<void> {
     reach: `the ${whole(features.length)} features in this file`,
     array,
     barcodes: () => barcodes("barcodes"),
+    canDenoise: (feature) => features[numbers.get(keyOf(feature)) ?? -1]?.denoised ?? false,
     search: async (text) =>
       features
         .filter(({ name }) => name.toLowerCase().includes(text))

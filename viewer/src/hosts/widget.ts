@@ -45,6 +45,7 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     reach: "all features",
     array,
     barcodes: () => barcodes("barcodes"),
+    canDenoise: (feature) => host.manifest.modalities.some((mod) => mod.name === feature.mod && mod.denoised),
     search: (text) => ask("search", { text }),
     features: async (features, denoised) =>
       Promise.all((await ask<Packed[]>("features", { features, denoised })).map(unpack)),

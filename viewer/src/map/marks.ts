@@ -16,10 +16,10 @@ export interface Marks {
   order: Int32Array;
 }
 
-/** The scale ends at the 99th percentile of the values above the lowest, so that one outlier does not wash it out. */
-function rangeOf(values: Float32Array, { channel, feature }: Paint): [number, number] {
+/** From the 1st percentile to the 99th of the values above that, so that no outlier washes the colours out. */
+function rangeOf(values: Float32Array): [number, number] {
   const sorted = values.filter((value) => !Number.isNaN(value)).sort();
-  const low = feature && channel.low === 0 ? 0 : (sorted[0] ?? 0);
+  const low = sorted[Math.floor(0.01 * sorted.length)] ?? 0;
   const above = sorted.filter((value) => value > low);
   return [low, above[Math.floor(0.99 * above.length)] ?? low + 1];
 }
@@ -38,8 +38,15 @@ function byDepth(depths: Int16Array): Int32Array {
   return order;
 }
 
+const lastGroups = new WeakMap<Scene, { labels: Labels | null; groups: Int32Array }>();
+
+/** A pass over all cells, so it is made once for a scene and its labels. */
 function groupsOf(scene: Scene, labels: Labels | null): Int32Array {
-  return labels ? majority(scene, labels.channel, labels.grouping.groups.length) : scene.cell.map(() => -1);
+  const known = lastGroups.get(scene);
+  if (known?.labels === labels) return known.groups;
+  const groups = labels ? majority(scene, labels.channel, labels.grouping.groups.length) : scene.cell.map(() => -1);
+  lastGroups.set(scene, { labels, groups });
+  return groups;
 }
 
 function paletteOf(labels: Labels | null): number[] {
@@ -53,10 +60,10 @@ export function styleMarks(scene: Scene, labels: Labels | null, paint: Paint | n
   const depths = new Int16Array(groups.length);
   if (paint) {
     const values = means(scene, paint.channel);
-    const range = rangeOf(values, paint);
+    const range = rangeOf(values);
     values.forEach((value, mark) => {
-      const shade = Math.min(Math.round((255 * (value - range[0])) / (range[1] - range[0])), 255);
-      colours[mark] = Number.isNaN(value) ? MISSING : RAMP[Math.max(shade, 0)];
+      const shade = Math.max(Math.min(Math.round((255 * (value - range[0])) / (range[1] - range[0])), 255), 0);
+      colours[mark] = Number.isNaN(value) ? MISSING : RAMP[shade];
       depths[mark] = shade + 1;
     });
     return { scene, groups, values, range, colours, order: byDepth(depths) };

@@ -3,7 +3,7 @@ import { batch, signal } from "@preact/signals";
 import { count, maskOf } from "./arrays";
 import { buildScene, type Scene } from "./scene";
 import { groupId, renamed, type Selection, selectCells, selectGroup } from "./selection";
-import type { Channel, Embedding, Feature, Group, Grouping, Host, Mask, Naming, Quantity } from "./types";
+import type { Channel, Embedding, Feature, Group, Grouping, Host, Level, Mask, Naming, Quantity } from "./types";
 
 export interface Labels {
   grouping: Grouping;
@@ -176,16 +176,12 @@ export class Explorer {
   }
 
   colourByFeature(feature: Feature, wantDenoised = this.paint.value?.denoised ?? false): void {
-    const denoised = wantDenoised && this.canDenoise(feature);
+    const denoised = wantDenoised && this.host.canDenoise(feature);
     this.act(`Reading ${feature.name}`, async () => {
       const [channel] = await this.host.features([feature], denoised);
       if (!channel) throw new Error(`The values of ${feature.name} are not in this file.`);
       this.paint.value = { name: feature.name, channel, feature, denoised };
     });
-  }
-
-  canDenoise(feature: Feature): boolean {
-    return this.host.manifest.modalities.some((mod) => mod.name === feature.mod && mod.denoised);
   }
 
   rename(selection: Selection, name: string): void {
@@ -205,8 +201,11 @@ export class Explorer {
   }
 
   private async stepTo(from: Selection | null, scope: Mask | null, embedding: Embedding, level: number): Promise<Step> {
-    const { positions, landmarks } = embedding.levels[level];
-    const arrays = await Promise.all([this.host.array(positions), landmarks ? this.host.array(landmarks) : null]);
+    const arraysOf = ({ positions, landmarks }: Level) =>
+      Promise.all([this.host.array(positions), landmarks ? this.host.array(landmarks) : null]);
+    const arrays = await arraysOf(embedding.levels[level]);
+    // Have the next level ready for the next click, which also reports it if loading fails.
+    if (level > 0) setTimeout(() => arraysOf(embedding.levels[level - 1]).catch(() => null), 100);
     return { from, scope, embedding, level, scene: buildScene(...arrays, scope) };
   }
 

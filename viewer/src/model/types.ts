@@ -113,6 +113,7 @@ export interface Host {
   array(name: string): Promise<Channel>;
   barcodes(): Promise<string[]>;
   search(text: string): Promise<Feature[]>;
+  canDenoise(feature: Feature): boolean;
   /** Null for a feature whose values the host does not have. */
   features(features: Feature[], denoised: boolean): Promise<(Channel | null)[]>;
   contrast(first: Mask, second: Mask): Promise<Contrast>;

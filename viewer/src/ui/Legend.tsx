@@ -23,20 +23,27 @@ export function Scale({ explorer, marks: { range, scene } }: Props & { marks: Ma
       </h3>
       <div class="cf-ramp" style={{ background: `linear-gradient(to right, ${RAMP_STOPS.join()})` }} />
       <p>
-        <span>{brief(range[0])}</span>
+        <span>
+          {range[0] !== 0 && "≤ "}
+          {brief(range[0])}
+        </span>
         <span>≥ {brief(range[1])}</span>
       </p>
       <small>
-        {feature && `${modalityTitle(explorer, feature.mod)}, normalised. `}
+        {feature && `${modalityTitle(explorer, feature.mod)}, ${denoised ? "denoised" : "normalised"}. `}
         {scene.radius && "A mark shows its cells' mean."}
       </small>
-      {feature && explorer.canDenoise(feature) && (
+      {feature && explorer.host.manifest.modalities.some((mod) => mod.name === feature.mod && mod.denoised) && (
         <div class="cf-choice">
           {[false, true].map((smooth) => (
             <button
               type="button"
               key={smooth}
               aria-pressed={smooth === denoised}
+              disabled={smooth && !explorer.host.canDenoise(feature)}
+              title={
+                explorer.host.canDenoise(feature) ? undefined : "This file has only the raw values of this feature"
+              }
               onClick={() => explorer.colourByFeature(feature, smooth)}
             >
               {smooth ? "Denoised" : "Raw"}
