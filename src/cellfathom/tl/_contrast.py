@@ -117,7 +117,7 @@ def contrast(
         }
         if samples:
             contents["design"] = np.array([_in_words(samples, *item) for item in rivals.items()], dtype=object)
-        found = statistics.contrast(values, codes, rivals, samples)
+        found = statistics.against_rivals(values, codes, rivals, samples)
         results.append((mod, found, list(names[list(rivals)]), params, contents))
 
     for mod, found, tested, params, contents in results:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,13 @@ def tests_reads(values: Values) -> bool:
     return values.kind == "atac" and values.found.scale != "scaled"
 
 
-def contrast(
+def contrast(values: Values, codes: np.ndarray, groups: Sequence[int], reference: int | Literal["rest"]) -> Statistics:
+    """Contrast each of `groups` with the rest or with one other group. Cells with a negative code take no part."""
+    alone = np.eye(int(codes.max()) + 1, dtype=bool)
+    return against_rivals(values, codes, {g: [~alone[g] if reference == "rest" else alone[reference]] for g in groups})
+
+
+def against_rivals(
     values: Values, codes: np.ndarray, rivals: Mapping[int, Sequence[np.ndarray]], samples: Samples | None = None
 ) -> Statistics:
     """Contrast groups with their rivals, each of which is a mask over the groups. Negative codes take no part.
