@@ -39,7 +39,8 @@ def pack(fitted: Fitted) -> tuple[np.ndarray, dict[str, Any]]:
     """One modality's array for `obsm` and its entries for `uns`."""
     prior = {} if fitted.prior is None else {"prior": fitted.prior._asdict()}
     return np.column_stack([fitted.exposures, fitted.loudness, fitted.axes]), {
-        "unit": fitted.unit, "overdispersion": fitted.overdispersion,
+        "unit": fitted.unit,
+        "overdispersion": fitted.overdispersion,
         "keep": fitted.keep,
         **prior,
     }
@@ -62,5 +63,6 @@ def read_denoiser(data: Data, mod: Modality) -> tuple[Denoiser, Values]:
     geometry = Geometry(walk, np.asarray(data.obsm[f"{KEY}_basis"]), indicator(patches, patches.max() + 1))
     prior = Prior(**own["prior"]) if "prior" in own else None
     return Denoiser(
-        geometry, Fitted(cells[:, 0].copy(), own["unit"], own["overdispersion"], prior, cells[:, 2:], own["keep"], cells[:, 1])
+        geometry,
+        Fitted(cells[:, 0].copy(), own["unit"], own["overdispersion"], prior, cells[:, 2:], own["keep"], cells[:, 1]),
     ), values

@@ -84,7 +84,12 @@ class Denoiser:
             if len(fitted.keep):
                 shared = back @ (there @ stages.pearson_residuals(some, fitted.exposures, rates))
                 stages.add_residuals(fitted.exposures, rates, shared)
-            stages.add_own_counts(some, fitted.exposures, rates, stages.overdispersion(some, fitted.exposures, rates, fitted.overdispersion))
+            stages.add_own_counts(
+                some,
+                fitted.exposures,
+                rates,
+                stages.overdispersion(some, fitted.exposures, rates, fitted.overdispersion),
+            )
             return np.multiply(rates, units, order="F")
 
         for span, rates in zip(self._spans(counts), self._each(counts, estimate), strict=True):
@@ -145,7 +150,15 @@ class Denoiser:
             excess, scale = stages.excess_variance(some, exposures, rates)
             weights = 1 / (1 + np.clip(excess / (scale + 1), 0, 10).astype(np.float32) * expected)
             seen, due = (np.einsum("ij,ij->i", weights, values) for values in (some, expected))
-            return residuals @ loadings, loadings.T @ loadings, row_norms(residuals), seen, due, excess.sum(), scale.sum()
+            return (
+                residuals @ loadings,
+                loadings.T @ loadings,
+                row_norms(residuals),
+                seen,
+                due,
+                excess.sum(),
+                scale.sum(),
+            )
 
         images, gram, energy, seen, due, excess, scale = reduce(add_up, self._each(counts, sums))
         loudness = np.sqrt(energy / counts.shape[1] + np.float32(0.05))
@@ -157,7 +170,9 @@ class Denoiser:
         keep = shrinkage(strengths / long, short / long)
         axes = scores @ (turn[:, keep > 0] / np.sqrt(strengths[keep > 0])).astype(np.float32)
         robust = exposures * (seen + 1) / (due + 1) if counts.shape[1] >= _FEWEST_FOR_DEPTH else exposures
-        return self._with(exposures=robust, overdispersion=max(excess / scale, 0), axes=axes, keep=keep[keep > 0], loudness=loudness)
+        return self._with(
+            exposures=robust, overdispersion=max(excess / scale, 0), axes=axes, keep=keep[keep > 0], loudness=loudness
+        )
 
 
 def _counts_per_molecule(counts: sparse.csc_array, exposures: np.ndarray) -> float:

@@ -94,7 +94,9 @@ def overdispersion(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray,
     """For each feature, the squared coefficient of variation of the true rates around these, drawn towards `typical`."""
     excess, scale = excess_variance(counts, exposures, rates)
     trust = 0.2 / (typical**2 + 1e-6)
-    return np.clip(1.2 * (excess + trust * typical) / (scale + trust), _LEAST_OVERDISPERSION, 10)  # 1.2: the fit took some
+    return np.clip(
+        1.2 * (excess + trust * typical) / (scale + trust), _LEAST_OVERDISPERSION, 10
+    )  # 1.2: the fit took some
 
 
 @kernel

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from helpers import joined, saved_and_read
+from sklearn.neighbors import KNeighborsClassifier
+
+import cellfathom as cf
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return cf.datasets.simulate(4_000, n_peaks=4_000, depth=1.5, rng=7)
+
+
+@pytest.fixture(scope="module")
+def reference(whole, tmp_path_factory):
+    return saved_and_read(cf.run(whole[:3_200], copy=True), tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture
+def query(whole):
+    return whole[3_200:].copy()
+
+
+def accuracy(query, truth):
+    return (query.obs[f"{truth.name}_predicted"].astype(str) == truth.astype(str)[query.obs_names]).mean()
+
+
+def test_labels_are_as_good_as_a_refit(whole, reference, query):
+    cf.tl.map_query(query, reference, labels="cell_type")
+    points, truth = cf.run(whole, copy=True).obsm["X_integrated"], whole.obs["cell_type"]
+    refit = KNeighborsClassifier(15).fit(points[:3_200], truth[:3_200]).score(points[3_200:], truth[3_200:])
+    assert accuracy(query, truth) > refit - 0.02
+    on_the_map = KNeighborsClassifier(15).fit(reference.obsm["X_humap"], truth[:3_200])
+    assert on_the_map.score(query.obsm["X_humap"], truth[3_200:]) > refit - 0.04
+    right = query.obs["cell_type_predicted"].astype(str) == query.obs["cell_type"].astype(str)
+    assert query.obs["cell_type_confidence"][right].mean() > query.obs["cell_type_confidence"][~right].mean() + 0.1
+
+
+@pytest.mark.parametrize("n_cells", [1, 30, 800])
+def test_rna_alone_with_other_genes_in_another_order(whole, reference, query, n_cells):
+    rna = query["rna"][:n_cells, np.random.default_rng(0).permutation(2_000)[:1_500]].copy()
+    cf.tl.map_query(rna, reference, labels="lineage")
+    assert accuracy(rna, whole.obs["lineage"]) > 0.96
+    assert rna.uns["map_query"]["coverage"]["rna"] == pytest.approx(0.75, abs=0.06)
+
+
+def test_peaks_of_another_run_match_by_overlap(reference, query):
+    same, moved = query["atac"].copy(), query["atac"].copy()
+    moved.var_names = [f"1_{1000 * i + 120}_{1000 * i + 700}" for i in range(moved.n_vars)]
+    for data in (same, renamed := joined(Peaks=moved)):
+        cf.tl.map_query(data, reference)
+    np.testing.assert_allclose(renamed.obsm["X_humap"], same.obsm["X_humap"], atol=1e-4)
+
+
+def test_a_lineage_that_the_reference_lacks_is_unknown(whole, query):
+    known = whole.obs["lineage"] != "L2"
+    cf.tl.map_query(query, cf.run(whole[known & (np.arange(4_000) < 3_200)], copy=True), labels="cell_type")
+    unknown = query.obs["cell_type_predicted"] == "unknown"
+    assert unknown[~known[3_200:]].mean() > 0.95
+    assert unknown[known[3_200:]].mean() < 0.03
+
+
+def test_other_names_or_values_are_refused(reference, query):
+    logged, renamed = query["rna"].copy(), query["rna"].copy()
+    logged.X, renamed.var_names = logged.X.log1p(), "ENSG" + renamed.var_names
+    with pytest.raises(ValueError, match="fitted on counts"):
+        cf.tl.map_query(logged, reference)
+    with pytest.raises(ValueError, match="only 0%"):
+        cf.tl.map_query(renamed, reference)

@@ -1,0 +1,111 @@
+import anndata
+import numpy as np
+import pytest
+from helpers import label_error, neighbours_in
+from scipy import linalg, sparse, stats
+from sklearn.decomposition import PCA
+from sklearn.metrics import roc_auc_score
+
+import cellfathom as cf
+from cellfathom import store
+from cellfathom.core.counts import reduction
+from cellfathom.core.counts.axes import fit_axes
+from cellfathom.core.counts.blocks import Block
+from cellfathom.store.reduction import unpack
+
+
+def poisson(log_rates, depths, rng):
+    rates = np.exp(log_rates)
+    return anndata.AnnData(sparse.csr_matrix(rng.poisson(rates * (depths / rates.sum(axis=1))[:, None]).astype("f4")))
+
+
+def test_axes_equal_dense_correspondence_analysis(counts):
+    table = counts["rna"].X.toarray().astype(float)
+    rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
+    weights = columns.sum() / (columns + np.median(columns) / 4)
+    u, s, _ = np.linalg.svd((table - rows * columns / columns.sum()) * np.sqrt(weights / rows), full_matrices=False)
+    blocks = [Block.of(table[:700]), Block.of(table[700:])]
+    axes = fit_axes(blocks, table.shape[1], 16, np.random.default_rng(0), relative=True)
+    np.testing.assert_allclose(axes.variances[:8], s[:8] ** 2, rtol=1e-3)
+    assert linalg.subspace_angles(axes.scores[:, :8] * np.sqrt(rows), u[:, :8]).max() < 0.02
+
+
+@pytest.mark.parametrize("shift", [0, -3])
+def test_normalised_values_get_pca(counts, shift):
+    adata = anndata.AnnData(np.log1p(counts["rna"].X.toarray() / counts["rna"].X.sum(axis=1).A * 900) + shift)
+    cf.pp.reduce(adata, n_comps=4)
+    expected = PCA(8).fit_transform(adata.X)[:, np.setdiff1d(range(8), adata.uns["reduced"]["dropped_axes"])[:4]]
+    np.testing.assert_allclose(np.abs(adata.obsm["X_reduced"]), np.abs(expected), atol=0.02)
+
+
+def test_counts_are_not_changed(counts):
+    before = counts["atac"].X.copy()
+    cf.run(counts)
+    assert (before != counts["atac"].X).nnz == 0
+
+
+@pytest.mark.parametrize("rank", [0, 3, 12])
+def test_rank_follows_the_planted_one(rank):
+    rng = np.random.default_rng(rank)
+    adata = poisson(0.1 * rng.normal(size=(1_500, rank)) @ rng.normal(size=(rank, 400)), np.full(1_500, 1_000), rng)
+    cf.pp.reduce(adata)
+    assert np.sum(adata.uns["reduced"]["signal_to_noise"] > 1.1) == rank
+
+
+def test_an_axis_that_only_follows_depth_is_dropped_wherever_it_is():
+    rng = np.random.default_rng(0)
+    types, depths = rng.integers(3, size=1_500), 800 * rng.lognormal(sigma=0.5, size=1_500)
+    log_rates = rng.normal(size=(3, 400))[types] * 0.7 + np.outer(
+        stats.zscore(np.log(depths)), 0.25 * rng.normal(size=400)
+    )
+    adata = poisson(log_rates, depths, rng)
+    cf.pp.reduce(adata)
+    assert adata.uns["reduced"]["dropped_axes"].tolist() == [2]
+    assert np.abs(np.corrcoef(np.log(depths), adata.obsm["X_reduced"].T)[0, 1:]).max() < 0.3
+
+
+def test_an_axis_between_types_of_unequal_depth_is_kept():
+    rng = np.random.default_rng(0)
+    types = rng.integers(2, size=1_000)
+    adata = poisson(0.4 * rng.normal(size=(2, 400))[types], 300 * 10**types * rng.lognormal(sigma=0.2, size=1_000), rng)
+    cf.pp.reduce(adata)
+    assert abs(adata.uns["reduced"]["depth_correlation"][0]) > 0.9
+    assert label_error(adata.obsm["X_reduced"], types) == 0
+
+
+def test_local_axes_find_rare_siblings_that_global_axes_miss():
+    rng = np.random.default_rng(0)
+    types = np.repeat(range(7), [900] * 5 + [70, 70])
+    programs = rng.normal(size=(7, 2_000))
+    programs[6] = programs[5] + 0.9 * rng.normal(size=2_000) * (rng.random(2_000) < 0.06)
+    adata = poisson(0.6 * programs[types], np.full(len(types), 1_200), rng)
+    cf.pp.reduce(adata)
+    n_global, rare = len(adata.uns["reduced"]["model"]["offsets"]), types >= 5
+    assert abs(roc_auc_score(types[rare], adata.obsm["X_reduced"][rare, n_global]) - 0.5) > 0.45
+
+
+def test_wide_data_keeps_its_informative_genes():
+    rng = np.random.default_rng(0)
+    programs = rng.normal(size=7_000) + np.outer([0, 1], np.arange(7_000) % 70 == 0) * 1.5
+    adata = poisson(programs[rng.integers(2, size=400)], np.full(400, 5_000), rng)
+    cf.pp.reduce(adata)
+    chosen = adata.uns["reduced"]["model"]["features"]
+    assert len(chosen) == 5_000
+    assert np.isin(adata.var_names[::70], chosen).mean() > 0.93
+
+
+def test_the_stored_model_projects_cells_where_they_were(counts):
+    cf.pp.reduce(counts)
+    mod = store.modality(counts, "rna")
+    model, features = unpack(mod)
+    again = model.project(mod.matrix(None), np.arange(len(features), dtype=np.int32))
+    np.testing.assert_allclose(again[:, :4], mod.adata.obsm["X_reduced"][:, :4], atol=0.12)
+
+
+def test_cells_in_the_fitted_sample_do_not_stand_apart(counts, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(reduction, "sample_rows", lambda rows, *_: drawn.append(rows[::2]) or rows[::2])
+    cf.pp.reduce(counts)
+    cf.tl.integrate(counts)
+    in_sample = np.isin(np.arange(counts.n_obs), drawn[0])
+    assert (in_sample[neighbours_in(counts.obsm["X_integrated"])] == in_sample[:, None]).mean() < 0.56
