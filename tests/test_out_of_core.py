@@ -1,22 +1,16 @@
-import warnings
-
 import anndata
+import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from helpers import joined
 from scipy import sparse
+from streaming import assert_same_results, expected_results, results, sample, save, small_blocks
 
 import cellfathom as cf
 from cellfathom.io.lazy import read_lazy, subset_lazily
-from cellfathom.store import on_disk
-
-
-def save(data, path):
-    with warnings.catch_warnings(), anndata.settings.override(allow_write_nullable_strings=True):
-        warnings.simplefilter("ignore")
-        data.write_zarr(path) if path.suffix == ".zarr" else data.write(path)
-    return path
+from cellfathom.store import containers, on_disk
 
 
 def dense(matrix):
@@ -82,3 +76,76 @@ def test_feature_types_are_split_without_loading(tmp_path, suffix, dask):
 def test_a_mask_of_the_wrong_kind_is_refused(uneven):
     with pytest.raises(ValueError, match="True or False for each of the 60 cells"):
         subset_lazily(uneven, np.arange(60))
+
+
+def in_memory(convert):
+    def opened(folder):
+        data = sample()
+        for mod in data.mod.values():
+            mod.X = convert(mod.X)
+        return data
+
+    return opened
+
+
+def shuffled(matrix):
+    """Falling columns, 64-bit indices, integers, and a stored zero at the start of each row."""
+    flipped = matrix[:, ::-1].sorted_indices()
+    indices = np.insert(matrix.shape[1] - 1 - flipped.indices, flipped.indptr[:-1], 0).astype(np.int64)
+    data = np.insert(flipped.data, flipped.indptr[:-1], 0).astype(np.int32)
+    return sparse.csr_array((data, indices, flipped.indptr + np.arange(matrix.shape[0] + 1)), matrix.shape)
+
+
+def anndata_lazy(folder):
+    root, data = zarr.open_group(save(sample(), folder / "a.zarr"), mode="r"), sample()
+    mods = {name: anndata.experimental.read_lazy(root["mod"][name]) for name in data.mod}
+    for mod in mods.values():
+        mod.obs, mod.var = mod.obs.to_memory(), mod.var.to_memory()  # MuData takes no lazy tables
+    lazy = joined(**mods)
+    lazy.obs = data.obs
+    return lazy
+
+
+OPENED = {
+    "csc": in_memory(sparse.csc_array),
+    "dense": in_memory(lambda matrix: matrix.toarray().astype(np.int16)),
+    "shuffled": in_memory(shuffled),
+    "view": lambda folder: sample()[np.arange(sample().n_obs)],
+    "zarr": lambda folder: read_lazy(save(sample(), folder / "a.zarr")),
+    "h5mu": lambda folder: read_lazy(save(sample(), folder / "a.h5mu")),
+    "backed by mudata": lambda folder: mudata.read_h5mu(save(sample(), folder / "a.h5mu"), backed=True),
+    "lazy by anndata": anndata_lazy,
+}
+
+
+@pytest.mark.parametrize("source", OPENED)
+def test_every_source_gives_the_same_bits(source, tmp_path):
+    data = OPENED[source](tmp_path)
+    assert_same_results(results(data), expected_results())
+    for name, mod in sample().mod.items():
+        np.testing.assert_array_equal(dense(data[name].X), dense(mod.X))
+
+
+@pytest.mark.parametrize(
+    "read", [lambda path: anndata.read_h5ad(path, backed="r"), anndata.experimental.read_lazy], ids=["backed", "lazy"]
+)
+def test_a_single_modality_opened_by_anndata(read, tmp_path):
+    expected = sample()["rna"]
+    expected.obs["batch"] = sample().obs["batch"]
+    found = read(save(expected, tmp_path / "a.h5ad"))
+    for adata in (expected, found):
+        cf.run(adata, batch_key="batch")
+    np.testing.assert_array_equal(found.obsm["X_humap"], expected.obsm["X_humap"])
+    pd.testing.assert_frame_equal(cf.get.contrast(found), cf.get.contrast(expected), check_exact=True)
+    reopened = read(save(expected, tmp_path / "b.h5ad"))
+    cf.tl.integrate(reopened)
+    assert (reopened.obsp["integrated_connectivities"] != expected.obsp["integrated_connectivities"]).nnz == 0
+
+
+def test_a_large_selection_is_streamed_with_the_same_result(tmp_path, monkeypatch):
+    data = OPENED["zarr"](tmp_path)
+    monkeypatch.setattr(containers, "_ENTRIES_TO_HOLD", 0)
+    with small_blocks():
+        cf.run(data)
+        cf.tl.drill_down(data, data.obs["time"] > 0.5)
+    np.testing.assert_array_equal(data.obsm["drill"], expected_results()["drill_down"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -14,13 +15,15 @@ from ..core.counts.blocks import Matrix
 from ..core.counts.survey import Kind, survey
 from ..core.counts.values import Values
 from .kinds import feature_types, kind_of, modality_name
-from .on_disk import by_rows
+from .on_disk import OnDisk, by_rows
 
 T = TypeVar("T")
 Data: TypeAlias = AnnData | MuData
 PerModality: TypeAlias = T | Mapping[str, T | None] | None
 
 _NAME_OF_KIND = {"rna": "rna", "atac": "atac", "protein": "prot", None: "rna"}
+_ENTRIES_TO_HOLD = 40_000_000
+_MEMORIES: dict[int, dict[Any, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class Modality:
 
     def matrix(self, layer: str | None) -> Matrix:
         """X or a layer, unread."""
+        return Matrix(by_rows(self._source(layer)))
+
+    def _source(self, layer: str | None) -> Any:
         if layer is not None and layer not in self.adata.layers:
             known = [name for name in self.adata.layers if name is not None]
             raise KeyError(
@@ -49,21 +55,36 @@ class Modality:
         source = self.adata.X if layer is None else self.adata.layers[layer]
         if source is None:
             raise ValueError(f"Modality {self.name!r} has no X. Name the layer that holds its counts with `layer`.")
-        return Matrix(by_rows(source))
+        return source
 
     def values(self, layer: str | None) -> Values:
         """X or a layer, checked and ready to be read as normalised values."""
-        return self._values(self.matrix(layer), layer)
+        source = self._source(layer)
+        matrix, memory = Matrix(by_rows(source)), _memory_of(source)
+        key = getattr(source, "name", None), self.kind, self._log_base  # assigning into a Dask array renames it
+        if key not in memory:
+            values = self._values(matrix, layer)
+            memory[key] = values.found, values.kind, values.normaliser, values.factors
+        return Values(matrix, *memory[key])
 
     def values_of(self, rows: np.ndarray, layer: str | None) -> Values | None:
-        """The same for some rising rows, in memory, or None if they hold nothing."""
-        block = self.matrix(layer).take(rows)
-        return self._values(Matrix(block.to_csr(self.adata.n_vars)), layer) if len(block.data) else None
+        """The same for some rising rows, or None if they hold nothing. Few rows are read once, and many streamed."""
+        matrix = self.matrix(layer)
+        if matrix.expected_entries(len(rows)) > _ENTRIES_TO_HOLD:
+            part = matrix.subset(rows)
+            holds_any = part.expected_entries(1) > 0 or any(part.map(lambda block: block.data.any()))
+        else:
+            block = matrix.take(rows)
+            part, holds_any = Matrix(block.to_csr(self.adata.n_vars)), len(block.data) > 0
+        return self._values(part, layer) if holds_any else None
+
+    @property
+    def _log_base(self) -> float | None:
+        return self.adata.uns.get("log1p", {}).get("base")
 
     def _values(self, matrix: Matrix, layer: str | None) -> Values:
         what = "X" if layer is None else f"Layer {layer!r}"
-        found = survey(matrix, f"{what} of modality {self.name!r}")
-        return Values.of(matrix, found, self.kind, self.adata.uns.get("log1p", {}).get("base"))
+        return Values.of(matrix, survey(matrix, f"{what} of modality {self.name!r}"), self.kind, self._log_base)
 
     def to_whole(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Rows in this modality's order, put in the whole object's order, with `fill` for cells that it lacks."""
@@ -75,6 +96,7 @@ class Modality:
 def modalities(data: Data) -> list[Modality]:
     """Every modality, checked. A plain AnnData is one."""
     if isinstance(data, AnnData):
+        _load_annotations(data)
         kind = _checked_kind("", data)
         return [Modality(_NAME_OF_KIND[kind], data, np.arange(data.n_obs), data.n_obs, kind)]
     if not isinstance(data, MuData):
@@ -113,20 +135,39 @@ def per_modality(value: PerModality[T], mods: Sequence[Modality], argument: str)
     return {name: value.get(name) for name in names}
 
 
+def _load_annotations(adata: AnnData) -> None:
+    """Anndata's own `read_lazy` leaves even tables and graphs on disk. Only counts are streamed, so load the rest."""
+    if not hasattr(adata.obs, "to_memory"):
+        return
+    adata.obs, adata.var = (t.to_memory() if hasattr(t, "to_memory") else t for t in (adata.obs, adata.var))
+    for slot in (adata.obsm, adata.obsp, adata.varm):
+        for key, value in dict(slot).items():
+            if load := getattr(value, "to_memory", None) or getattr(value, "compute", None):
+                slot[key] = load()
+
+
+def _memory_of(source: Any) -> dict[Any, Any]:
+    """Surveys kept for as long as a lazy matrix lives. One in memory can be changed in place, and keeps none."""
+    if not (isinstance(source, OnDisk) or hasattr(source, "dask")):
+        return {}
+    if id(source) not in _MEMORIES:
+        weakref.finalize(source, _MEMORIES.pop, id(source))
+    return _MEMORIES.setdefault(id(source), {})
+
+
 def _checked_kind(name: str, adata: AnnData) -> Kind | None:
     what = f"Modality {name!r}" if name else "The data"
     if 0 in adata.shape:
         raise ValueError(
             f"{what} has {adata.n_obs} cells and {adata.n_vars} features. Check the filters applied to it."
         )
-    var = adata.var.to_memory() if hasattr(adata.var, "to_memory") else adata.var
-    types = feature_types(var)
+    types = feature_types(adata.var)
     if types is not None and len({modality_name(kind) for kind in types.unique()}) > 1:
         raise ValueError(
             f"{what} holds several feature types ({', '.join(types.unique())}), which need different models. "
             "Make a modality of each with cf.split_modalities(adata)."
         )
-    return kind_of(name, var)
+    return kind_of(name, adata.var)
 
 
 def _pair(data: MuData, name: str) -> np.ndarray:

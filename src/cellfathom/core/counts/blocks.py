@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from copy import deepcopy
+from functools import cached_property, partial, reduce
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg import csr_arrays
-from ..parallel import add_up, each, kernel, spans
+from .. import checks
+from ..parallel import add_up, each, kernel, serial_blas, spans
+from .sources import read_rows
 
 R = TypeVar("R")
+Span: TypeAlias = tuple[int, int]
 
 BLOCK_ENTRIES = 4_000_000
 _ROWS_TO_GAUGE_DENSITY = 256
+_ADDED_AT_ONCE = 8
 
 
 class Block(NamedTuple):
@@ -33,15 +37,6 @@ class Block(NamedTuple):
     def n_rows(self) -> int:
         """The number of rows."""
         return len(self.indptr) - 1
-
-    @classmethod
-    def of(cls, chunk: Any) -> Block:
-        """Convert a dense or sparse matrix."""
-        rows = chunk.tocsr() if sparse.issparse(chunk) else sparse.csr_array(np.asarray(chunk, dtype=np.float32))
-        if not rows.has_canonical_format:
-            rows = rows.astype(np.float32, copy=True)
-            rows.sum_duplicates()
-        return cls(*csr_arrays(rows))
 
     @classmethod
     def stack(cls, blocks: Iterable[Block]) -> Block:
@@ -98,83 +93,151 @@ def _select(
         out_indptr[position + 1] = filled
 
 
-def _on_chunk(function: Callable[..., R], chunk: Any, *per_cell: np.ndarray) -> R:
-    return function(Block.of(chunk), *per_cell)
-
-
 class Matrix:
-    """A cells-by-features matrix that is only ever read in blocks of rows.
+    """A cells-by-features matrix, or some rising `rows` of one, that is only ever read in blocks of rows.
 
     The source is an array, a sparse matrix, a Dask array, or anything else that can be sliced by rows, such as a
     data set on disk. In `map` and `sum`, `function(block, *per_cell)` gets each array of `per_cell` cut to the block.
+    Where blocks are cut, and in what order they are added, follows from the values alone, so every kind of source
+    gives the same bits.
     """
 
-    def __init__(self, source: Any) -> None:
-        self.shape: tuple[int, int] = (int(source.shape[0]), int(source.shape[1]))
+    def __init__(self, source: Any, rows: np.ndarray | None = None) -> None:
+        self.shape: tuple[int, int] = (int(source.shape[0] if rows is None else len(rows)), int(source.shape[1]))
         self._is_dask = hasattr(source, "dask")
-        if getattr(source, "format", "csr") != "csr":  # rows of a CSC matrix cost a pass over all of it
-            source = (source if sparse.issparse(source) else source.to_memory()).tocsr()
-        self._source = source
-        self._is_viewable = sparse.issparse(source) and bool(source.has_canonical_format)
+        if self._is_dask:
+            source = source.rechunk({1: -1}, method="tasks")
+        elif sparse.issparse(source) and source.format == "csc" and not source.has_sorted_indices:
+            checks.fits_in_memory(12 * source.nnz, "Ordering the counts by cell", "Call X.sort_indices() first.")
+            source = source.tocsr()
+        self._source, self._rows = source, rows
+
+    def subset(self, rows: np.ndarray) -> Matrix:
+        """Some rising rows, unread."""
+        return Matrix(self._source, self._in_source(rows))
 
     def map(self, function: Callable[..., R], *per_cell: np.ndarray) -> Iterator[R]:
         """Each block's result, in order."""
-        if self._is_dask:
-            import dask
-
-            return iter(dask.compute(*self._tasks(function, per_cell)))
-        return self._map(function, per_cell, BLOCK_ENTRIES)
+        return self._results(self._map(function, per_cell, self._spans(BLOCK_ENTRIES)))
 
     def sum(self, function: Callable[..., R], *per_cell: np.ndarray, result_size: int = 0) -> R:
         """The sum of the blocks' results, which are new arrays or tuples of new arrays.
 
         Results with many numbers (`result_size`) get larger blocks, so that adding them up does not dominate.
         """
-        if self._is_dask:
-            import dask
-
-            tasks = self._tasks(function, per_cell)
-            while len(tasks) > 1:
-                pairs = zip(tasks[::2], tasks[1::2], strict=False)
-                tasks = [dask.delayed(_sum_of_copies)(*pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
-            return tasks[0].compute()
-        return reduce(
-            add_up, self._map(function, per_cell, int(np.clip(result_size, BLOCK_ENTRIES, 4 * BLOCK_ENTRIES)))
-        )
+        cuts = self._spans(int(np.clip(result_size, BLOCK_ENTRIES, 4 * BLOCK_ENTRIES)))
+        parts, n_parts = self._map(function, per_cell, cuts), len(cuts)
+        while n_parts > 1:
+            parts, n_parts = self._partial_sums(parts), -(-n_parts // _ADDED_AT_ONCE)
+        (total,) = self._results(parts)
+        return total
 
     def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Block:
         """Some rows, in rising order, and some distinct columns, in the order given, in memory."""
-        table = None if columns is None else renumbering(columns, self.shape[1])
-        wanted = np.ones(self.shape[0], dtype=bool) if rows is None else np.isin(np.arange(self.shape[0]), rows)
-        return Block.stack(self.map(lambda block, keep: block.select(np.flatnonzero(keep), table), wanted))
+        rows = np.arange(self.shape[0]) if rows is None else np.unique(rows)
+        if not len(rows):
+            return Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+        checks.fits_in_memory(
+            16 * self.expected_entries(len(rows), columns),
+            f"Reading {self.shape[1] if columns is None else len(columns):,} features of {len(rows):,} cells",
+            "Ask for fewer features or fewer cells at a time.",
+        )
+        table = renumbering(np.arange(self.shape[1]) if columns is None else columns, self.shape[1])
+        return Block.stack(self._results(self._pieces(self._in_source(rows), table)))
 
-    def _map(self, function: Callable[..., R], per_cell: Sequence[np.ndarray], entries: int) -> Iterator[R]:
-        """Blocks are cut by the density of the first rows, which every kind of source tells cheaply and alike."""
-        first = self._block(0, min(self.shape[0], _ROWS_TO_GAUGE_DENSITY))
-        per_row = max(len(first.data) / max(first.n_rows, 1), self.shape[1] / 50, 1)
-        pieces = spans(self.shape[0], max(int(entries / per_row), 1))
-        return each(lambda span: function(self._block(*span), *(a[slice(*span)] for a in per_cell)), pieces)
+    def expected_entries(self, n_rows: int, columns: np.ndarray | None = None) -> float:
+        """About how many non-zeros so many rows hold in some columns."""
+        return n_rows * float(self._detection[slice(None) if columns is None else columns].sum())
 
-    def _block(self, start: int, stop: int) -> Block:
-        source = self._source
-        if not self._is_viewable:
-            return Block.of(source[start:stop])
-        entries = slice(source.indptr[start], source.indptr[stop])
-        view = Block(source.indptr[start : stop + 1] - entries.start, source.indices[entries], source.data[entries])
-        return Block(*csr_arrays(view))
+    @cached_property
+    def _detection(self) -> np.ndarray:
+        """The share of the first rows in which each column is not zero."""
+        n_rows = min(self.shape[0], _ROWS_TO_GAUGE_DENSITY)
+        (counts,) = self._results(self._map(partial(_count_by_column, n_columns=self.shape[1]), (), [(0, n_rows)]))
+        return counts / max(n_rows, 1)
 
-    def _tasks(self, function: Callable[..., R], per_cell: Sequence[np.ndarray]) -> list[Any]:
+    def _spans(self, entries: int) -> list[Span]:
+        per_row = max(self.expected_entries(1), self.shape[1] / 50, 1)
+        return spans(self.shape[0], max(int(entries / per_row), 1))
+
+    def _in_source(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self._rows is None else self._rows[rows]
+
+    # The methods below give values or, for a Dask array, the tasks that `_results` turns into values.
+
+    def _map(self, function: Callable[..., Any], per_cell: Sequence[np.ndarray], cuts: Sequence[Span]) -> Iterator[Any]:
+        apply, shared = self._task(_apply), self._shared(function)
+
+        def of_span(span: Span) -> Any:
+            if self._rows is None and not self._is_dask:
+                pieces = [Block(*read_rows(self._source, *span))]
+            else:
+                pieces = list(self._pieces(self._in_source(np.arange(*span))))
+            return apply(shared, pieces, *(array[slice(*span)] for array in per_cell))
+
+        return map(of_span, cuts) if self._is_dask else each(of_span, cuts)
+
+    def _pieces(self, rows: np.ndarray, table: np.ndarray | None = None) -> Iterator[Any]:
+        """Some rising rows of the source, a chunk at a time. Chunks without any are not read."""
+        starts, chunks = self._chunks
+        owners = np.searchsorted(starts, rows, side="right") - 1
+        present, firsts = np.unique(owners, return_index=True)
+        groups = zip(present, np.split(rows, firsts[1:]), strict=True)
+        if not self._is_dask:
+            return each(lambda group: _some_rows(self._source, group[1], table), groups)
+        read, shared = self._task(_some_rows), self._shared(table)
+        return (read(chunks[chunk], some - starts[chunk], shared) for chunk, some in groups)
+
+    @cached_property
+    def _chunks(self) -> tuple[np.ndarray, Any]:
+        """The first row of each part of the source that is read at once and, for a Dask array, those parts."""
+        if self._is_dask:
+            return np.cumsum([0, *self._source.chunks[0][:-1]]), self._source.to_delayed().ravel()
+        whole = self if self._rows is None else Matrix(self._source)
+        return np.array([start for start, _ in whole._spans(BLOCK_ENTRIES)]), None
+
+    def _partial_sums(self, parts: Iterator[Any]) -> Iterator[Any]:
+        for first in parts:
+            others = islice(parts, _ADDED_AT_ONCE - 1)
+            yield self._task(_sum_of_copy)(first, *others) if self._is_dask else reduce(add_up, others, first)
+
+    def _task(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if not self._is_dask:
+            return function
         import dask
 
-        rows = self._source.rechunk({1: -1})
-        stops = np.cumsum(rows.chunks[0])
-        shared = dask.delayed([function], traverse=False)[0]  # one copy of the closure in the graph
-        return [
-            dask.delayed(_on_chunk)(shared, chunk, *(a[stop - size : stop] for a in per_cell))
-            for chunk, size, stop in zip(rows.to_delayed().ravel(), rows.chunks[0], stops, strict=True)
-        ]
+        return dask.delayed(function, pure=False)
+
+    def _shared(self, value: Any) -> Any:
+        """An argument of many tasks, of which the graph holds one copy."""
+        return self._task(partial(_identity, value))()
+
+    def _results(self, parts: Iterator[Any]) -> Iterator[Any]:
+        if not self._is_dask:
+            return parts
+        import dask
+
+        with serial_blas():
+            return iter(dask.compute(*parts))
 
 
-def _sum_of_copies(first: Any, second: Any) -> Any:
+def _identity(value: R) -> R:
+    return value
+
+
+def _count_by_column(block: Block, n_columns: int) -> np.ndarray:
+    return np.bincount(block.indices[block.data != 0], minlength=n_columns)
+
+
+def _some_rows(source: Any, rows: np.ndarray, table: np.ndarray | None) -> Block:
+    block = Block(*read_rows(source, int(rows[0]), int(rows[-1]) + 1))
+    return block if table is None and block.n_rows == len(rows) else block.select(rows - rows[0], table)
+
+
+def _apply(function: Callable[..., R], pieces: Sequence[Block], *per_cell: np.ndarray) -> R:
+    return function(pieces[0] if len(pieces) == 1 else Block.stack(pieces), *per_cell)
+
+
+def _sum_of_copy(first: Any, *others: Any) -> Any:
     """Dask may run a task twice, so its inputs stay as they are."""
-    return tuple(map(operator.add, first, second)) if isinstance(first, tuple) else first + second
+    return reduce(add_up, others, deepcopy(first))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import checks
 from .blocks import Block, Matrix
 from .survey import SMALLEST_COMPOSITION, Kind, Scale, Survey
 
@@ -56,6 +57,9 @@ class Values:
 
     def columns(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The logged values of some distinct features, dense, for all rows or some rising ones."""
+        n_rows = self.matrix.shape[0] if rows is None else len(rows)
+        what = f"A table of {n_rows:,} cells by {len(features):,} features"
+        checks.fits_in_memory(4 * n_rows * len(features), what, "Ask for fewer features at a time.")
         block = self.matrix.take(rows, features)
         factors = self.factors if rows is None else self.factors[rows]
         return block._replace(data=self.normaliser.logged(block, factors)).to_csr(len(features)).toarray()
