@@ -130,7 +130,7 @@ def test_potential_unrolls_a_noisy_spiral():
     spiral = np.column_stack([time * np.cos(time), time * np.sin(time), np.zeros((2_000, 6))])
     adata = as_anndata((spiral + 0.3 * rng.normal(size=spiral.shape)).astype(np.float32))
     cf.tl.potential(adata, use_rep="X_reduced")
-    assert cf.metrics.neighborhood_preservation(time[:, None], adata.obsm["X_potential"], k=200) > 0.8
+    assert cf.metrics.neighborhood_preservation(time[:, None], adata.obsm["X_potential"], n_neighbors=200) > 0.8
 
 
 def test_potential_keeps_separate_types_apart(analysed):

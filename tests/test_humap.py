@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import anndata
 import numpy as np
 import pytest
@@ -39,7 +41,7 @@ def test_any_graph_gives_a_hierarchy_that_reaches_every_component(n, density, fr
     graph = sparse.csr_array(upper + upper.T)
     levels = landmarks.build(graph, [fraction] * 2, beta, np.random.default_rng(seed))
     component = sparse.csgraph.connected_components(graph)[1]
-    for below, level in zip(levels, levels[1:], strict=False):
+    for below, level in pairwise(levels):
         np.testing.assert_array_equal(component[level.cells[level.parents]], component[below.cells])
         np.testing.assert_array_equal(level.parents[np.isin(below.cells, level.cells)], range(len(level.cells)))
         assert level.influence.sum() == n

@@ -3,7 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import joined, label_error, neighbours_in, outvoted
-from sklearn.metrics import adjusted_rand_score
+from sklearn.datasets import make_circles
+from sklearn.metrics import homogeneity_score
 
 import cellfathom as cf
 
@@ -132,9 +133,13 @@ def test_batches_mix():
     assert label_error(data.obsm["X_integrated"], data.obs["lineage"]) < 0.02
 
 
-def test_spectral_clustering_finds_the_lineages(analysed):
-    cf.tl.cluster(analysed, method="spectral", n_clusters=5)
-    assert adjusted_rand_score(analysed.obs["lineage"], analysed.obs["integrated_cluster"]) > 0.95
+@pytest.mark.parametrize("n_clusters", [2, None])
+def test_spectral_clustering_separates_concentric_circles(n_clusters):
+    points, ring = make_circles(600, noise=0.05, factor=0.4, random_state=0)
+    adata = anndata.AnnData(points, obsm={"X_reduced": points})
+    cf.tl.integrate(adata)
+    cf.tl.cluster(adata, method="spectral", n_clusters=n_clusters)
+    assert homogeneity_score(ring, adata.obs["integrated_cluster"]) > 0.99
 
 
 def test_no_cluster_is_a_few_strays(analysed):

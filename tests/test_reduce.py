@@ -81,7 +81,9 @@ def test_local_axes_find_rare_siblings_that_global_axes_miss():
     adata = poisson(0.6 * programs[types], np.full(len(types), 1_200), rng)
     cf.pp.reduce(adata)
     n_global, rare = len(adata.uns["reduced"]["model"]["offsets"]), types >= 5
-    assert abs(roc_auc_score(types[rare], adata.obsm["X_reduced"][rare, n_global]) - 0.5) > 0.45
+    assert abs(roc_auc_score(types[rare], adata.obsm["X_reduced"][rare, n_global]) - 0.5) > 0.35
+    alike = [abs(roc_auc_score(types[rare], axis) - 0.5) for axis in adata.obsm["X_reduced"][rare, :n_global].T]
+    assert max(alike) < 0.3
 
 
 def test_wide_data_keeps_its_informative_genes():

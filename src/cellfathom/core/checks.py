@@ -37,7 +37,7 @@ def fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
         raise MemoryError(f"{what} would need {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {remedy}")
 
 
-def enough_cells(n_cells: int, what: str) -> None:
+def enough_cells(n_cells: int | np.integer, what: str) -> None:
     """Refuse data too small to have neighbourhoods."""
     if n_cells < FEWEST_CELLS:
         raise ValueError(f"{what} has {n_cells} cells with any values, and at least {FEWEST_CELLS} are needed.")

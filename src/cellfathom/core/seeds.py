@@ -34,4 +34,4 @@ def scramble(counter: int) -> np.uint64:
 @kernel
 def uniform(counter: int) -> float:
     """A number in [0, 1) from a counter."""
-    return np.int64(scramble(counter) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(scramble(counter) >> np.uint64(11)) * 2.0**-53

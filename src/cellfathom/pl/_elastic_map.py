@@ -18,8 +18,7 @@ from ..store.sheets import StoredSheet
 from ._colours import Colouring, colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import INK, Plot, finish, panels
-from ._scatter import scatter
-from ._sheets import caption, shades
+from ._scatter import caption, scatter, shades
 
 _MOST_CELLS_IN_3D = 10_000
 

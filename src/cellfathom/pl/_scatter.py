@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps, colors, patheffects
@@ -31,15 +33,24 @@ def scatter(
     """Draw the rows of a layout that are not NaN. A mark's area follows its influence."""
     shown = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(layout).all(axis=1)))  # no group on top
     points, colouring = plane(layout)[shown], colouring.rows(shown)
-    if colouring.names is None:
-        rgba = _graded(ax, colouring.values)
-    else:
-        rgba = colors.to_rgba_array([*(colouring.colours or ()), FAINT])[colouring.values]
-    draw_points(ax, points, rgba, None if influence is None else influence[shown], n_sharing)
-    ax.set(xticks=[], yticks=[], title=plain(colouring.title if title is None else title))
+    draw_points(ax, points, shades(ax, colouring), None if influence is None else influence[shown], n_sharing)
+    ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
     ax.spines[:].set_visible(False)
-    if colouring.names is not None and len(np.unique(colouring.values)) <= _MOST_NAMES and any(colouring.names):
+    caption(ax, points, colouring if title is None else replace(colouring, title=title), legend)
+
+
+def shades(ax: Axes, colouring: Colouring) -> np.ndarray:
+    """A colour for each value. Numbers also get their bar."""
+    if colouring.names is None:
+        return _graded(ax, colouring.values)
+    return colors.to_rgba_array([*(colouring.colours or ()), FAINT])[colouring.values]
+
+
+def caption(ax: Axes, points: np.ndarray, colouring: Colouring, legend: str | None) -> None:
+    """The title, and the groups' names, in place or in a legend."""
+    ax.set_title(plain(colouring.title))
+    if colouring.names is not None and any(colouring.names) and len(np.unique(colouring.values)) <= _MOST_NAMES:
         if legend == "on data":
             _name_in_place(ax, points, colouring.values, colouring.names)
         elif legend == "right margin":
@@ -65,7 +76,7 @@ def draw_points(
         if influence is not None:
             areas = np.clip(areas * influence / influence.mean(), 2, 12 * areas)
         edges = {"linewidths": 0} if influence is None else {"linewidths": 0.25, "edgecolors": "white"}
-        ax.scatter(*points.T, s=areas, c=rgba, rasterized=len(points) > 5_000, **edges)  # type: ignore[arg-type]
+        ax.scatter(points[:, 0], points[:, 1], s=areas, c=rgba, rasterized=len(points) > 5_000, **edges)  # type: ignore[arg-type]
         return
     low, side = points.min(axis=0), float(np.ptp(points, axis=0).max()) * 1.0001 + 1e-9
     x, y = ((points - low) / side * _PIXELS).astype(int).T
@@ -82,7 +93,7 @@ def _graded(ax: Axes, values: np.ndarray) -> np.ndarray:
     low, high = float(known.min()), float(np.quantile(known, 0.999))
     scale = colors.Normalize(low, high if high > low else max(float(known.max()), low + 1e-6))
     mappable = ScalarMappable(scale, colormaps["viridis"].with_extremes(bad=FAINT))
-    ax.figure.colorbar(mappable, ax=ax, shrink=0.45, aspect=16, pad=0.01).outline.set_visible(False)  # type: ignore[operator]
+    ax.figure.colorbar(mappable, ax=ax, shrink=0.45, aspect=16, pad=0.01).outline.set_visible(False)
     return mappable.to_rgba(values)
 
 
@@ -105,7 +116,15 @@ def _name_in_place(ax: Axes, points: np.ndarray, codes: np.ndarray, names: list[
             ax.plot(*np.transpose([anchor, spot]), color=INK, linewidth=0.5)
         halo = [patheffects.withStroke(linewidth=2.4, foreground="white")]
         ax.text(
-            *spot, plain(names[code]), ha="center", va="center", size=8.5, weight="bold", color=INK, path_effects=halo
+            spot[0],
+            spot[1],
+            plain(names[code]),
+            ha="center",
+            va="center",
+            size=8.5,
+            weight="bold",
+            color=INK,
+            path_effects=halo,
         )
 
 

@@ -11,28 +11,9 @@ from scipy import spatial
 
 from ..core.linalg import group_means, members_of, row_norms
 from ..core.manifolds.grid import Grid
-from ._colours import Colouring
-from ._figure import FAINT, INK, plain
-from ._scatter import _MOST_NAMES, _graded, _legend, _name_in_place
+from ._figure import INK
 
 _HULL_HOLDS = 0.95
-
-
-def shades(ax: Axes, colouring: Colouring) -> np.ndarray:
-    """A colour for each value. Numbers also get their bar."""
-    if colouring.names is None:
-        return _graded(ax, colouring.values)
-    return colors.to_rgba_array([*(colouring.colours or ()), FAINT])[colouring.values]
-
-
-def caption(ax: Axes, points: np.ndarray, colouring: Colouring, legend: str | None) -> None:
-    """The title, and the groups' names, in place or in a legend."""
-    ax.set_title(plain(colouring.title))
-    if colouring.names is not None and any(colouring.names) and len(np.unique(colouring.values)) <= _MOST_NAMES:
-        if legend == "on data":
-            _name_in_place(ax, points, colouring.values, colouring.names)
-        elif legend == "right margin":
-            _legend(ax, colouring)
 
 
 def hulls(points: np.ndarray, codes: np.ndarray) -> dict[int, np.ndarray]:

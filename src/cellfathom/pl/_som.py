@@ -14,8 +14,8 @@ from ..store.sheets import StoredSom
 from ._colours import Colouring, colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import FAINT, INK, Plot, finish, panels
-from ._scatter import plane, scatter
-from ._sheets import caption, draw_net, shades
+from ._scatter import caption, plane, scatter, shades
+from ._sheets import draw_net
 
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
 

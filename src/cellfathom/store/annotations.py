@@ -19,7 +19,9 @@ def column(data: Data, key: str) -> pd.Series | None:
     if key in data.obs:
         return pd.Series(data.obs[key].array if isinstance(data.obs, pd.DataFrame) else data.obs[key].to_numpy())
     found = None
-    for mod in modalities(data) if isinstance(data, MuData) else []:
+    mods = modalities(data) if isinstance(data, MuData) else []
+    originals = [mod for mod in mods if key in mod.adata.obs and key not in mod.adata.uns.get(COPIED, ())]
+    for mod in originals or mods:
         if (name := key.removeprefix(f"{mod.name}:")) in mod.adata.obs:
             own = pd.Series(mod.adata.obs[name].array, index=mod.rows).reindex(range(mod.n_cells))
             if found is not None and not found.equals(own):

@@ -47,16 +47,16 @@ def write_contrast(
     )
 
 
-def fingerprint(groups: pd.Categorical) -> np.ndarray:
-    """The groups' sizes, rising: they survive reordering the cells and renaming the groups."""
-    return np.sort(np.unique(groups.codes[groups.codes >= 0], return_counts=True)[1])
+def memberships(barcodes: pd.Index, grouping: pd.Categorical) -> pd.Series:
+    """For each group in use, a hash of its barcodes. It survives reordering the cells and renaming the group."""
+    sums = np.zeros(len(grouping.categories) + 1, dtype=np.int64)
+    np.add.at(sums, grouping.codes, pd.util.hash_array(barcodes.to_numpy(object), categorize=False).view(np.int64))
+    return pd.Series(sums[:-1], grouping.categories).iloc[np.unique(grouping.codes[grouping.codes >= 0])]
 
 
-def memberships(mod: Modality, grouping: pd.Categorical) -> pd.Series:
-    """For each group in a modality, a hash of its barcodes. It survives reordering the cells and renaming the group."""
-    codes, sums = grouping.codes[mod.rows], np.zeros(len(grouping.categories) + 1, dtype=np.int64)
-    np.add.at(sums, codes, pd.util.hash_array(mod.adata.obs_names.to_numpy(object), categorize=False).view(np.int64))
-    return pd.Series(sums[:-1], grouping.categories).iloc[np.unique(codes[codes >= 0])]
+def fingerprint(data: Data, grouping: pd.Categorical) -> np.ndarray:
+    """Numbers that change if, and only if, any cell changes its group."""
+    return np.sort(memberships(data.obs_names, grouping))
 
 
 def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
@@ -64,7 +64,7 @@ def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], 
     entry = stored(mod.adata, key, "tl.contrast")
     params = entry["params"]
     if column(data, params["groupby"]) is not None:
-        now = memberships(mod, labels(data, params["groupby"]))
+        now = memberships(mod.adata.obs_names, labels(data, params["groupby"])[mod.rows])
         if not np.array_equal(np.sort(now), np.sort(entry["memberships"])):
             raise ValueError(
                 f"{key!r} is stale: obs[{params['groupby']!r}] or the barcodes have changed since. "

@@ -45,7 +45,7 @@ def write_correspondence(
         table = {"first": named[first], "second": named[second], "distance": distance, "p_value": p_value}
         contents["differences"] = pd.DataFrame(table)
     if params["groupby"] is not None:
-        contents["fingerprint"] = fingerprint(labels(data, params["groupby"]))
+        contents["fingerprint"] = fingerprint(data, labels(data, params["groupby"]))
     data.obsm[keys.obsm] = mod.to_whole(found.scores, np.nan)
     data.uns[keys.uns] = record(data, "tl.correspondence", params, **contents)
 
@@ -56,7 +56,7 @@ def read_correspondence(data: Data, key: str | None) -> tuple[dict[str, Any], Re
     entry = stored(data, key, "tl.correspondence")
     groupby = entry["params"].get("groupby")
     now = None if groupby is None or column(data, groupby) is None else labels(data, groupby)
-    if now is not None and not np.array_equal(fingerprint(now), entry["fingerprint"]):
+    if now is not None and not np.array_equal(fingerprint(data, now), entry["fingerprint"]):
         raise ValueError(f"{key!r} is stale: obs[{groupby!r}] has changed since. Run cf.tl.correspondence again.")
     rows, features = (Regions(*(entry[side][name] for name in Regions._fields)) for side in ("rows", "features"))
     return entry, rows, features

@@ -48,7 +48,7 @@ def enclosing(data: Data, selected: np.ndarray, own_key: str) -> str | None:
     """The smallest stored drill-down that holds all of a selection and more."""
     sizes = {}
     for key, entry in data.uns.items():
-        is_drill = hasattr(entry, "get") and entry.get("made_by") == "tl.drill_down"
+        is_drill = hasattr(entry, "get") and entry.get("made_by") in ("tl.drill_down", "tl.quasi_zoom")
         if is_drill and key != own_key and key in data.obsm and f"{key}_cluster" in data.obs:
             cells = cells_of(data, key)
             if cells[selected].all() and cells.sum() > selected.sum():

@@ -54,5 +54,5 @@ def feature_values(data: Data, features: Sequence[Feature], layer: PerModality[s
             columns, position = np.unique([features[i].column for i in wanted], return_inverse=True)
             values = mod.values(layers[mod.name])
             measured = values.found.n_detected > 0
-            out[np.ix_(mod.rows[measured], wanted)] = values.columns(columns)[np.ix_(measured, position)]
+            out[mod.rows[measured][:, None], wanted] = values.columns(columns)[np.ix_(measured, position)]
     return out

@@ -25,9 +25,9 @@ def write_hierarchy(
     written. Column 0 is the cell's own such number, which translates them to today's rows.
     """
     n = len(levels[0].cells)
-    for level in range(len(levels), len(data.uns.get(keys.uns, {}).get("sizes", ()))):
-        data.obsm.pop(f"{keys.obsm}_{level}", None)
-        data.obsp.pop(keys.part(f"connectivities_{level}"), None)
+    for old in range(len(levels), len(data.uns.get(keys.uns, {}).get("sizes", ()))):
+        data.obsm.pop(f"{keys.obsm}_{old}", None)
+        data.obsp.pop(keys.part(f"connectivities_{old}"), None)
     data.obsm[keys.obsm] = layouts[0]
     highest, positions, ancestors = np.zeros(n, dtype=np.int8), levels[0].cells, [levels[0].cells]
     for number, (level, layout) in enumerate(zip(levels[1:], layouts[1:], strict=True), start=1):

@@ -7,10 +7,10 @@ import re
 import pandas as pd
 
 from ..core.counts.survey import Kind
+from ..core.genome import PEAK_NAME
 
 FEATURE_TYPES = {"gene expression": "rna", "gex": "rna", "peaks": "atac", "antibody capture": "prot", "adt": "prot"}
 """The modality name for each feature type in lower case. Other types are named after themselves."""
-PEAK_NAME = re.compile(r"^(.+?)[:_-](\d+)[-_:](\d+)$")
 
 _WORDS: dict[Kind, set[str]] = {
     "rna": {"rna", "gex", "gene", "genes", "expression", "mrna", "scrna", "snrna"},

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..core.genome import Intervals, within
 from .containers import Modality
-from .kinds import PEAK_NAME
 
 
 def match_modalities(query: Sequence[Modality], reference: Sequence[Modality]) -> list[tuple[Modality, Modality]]:
@@ -35,7 +35,7 @@ def match_features(query: Modality, known: pd.Index) -> np.ndarray:
     names = query.adata.var_names
     table = _numbered(known).get_indexer(_numbered(names))
     if query.kind == "atac" and (table < 0).any():
-        table = np.where(table < 0, _overlapping(_peaks(names), _peaks(known), len(names)), table)
+        table = np.where(table < 0, _overlapping(Intervals.parse(names), Intervals.parse(known)), table)
     return table.astype(np.int32)
 
 
@@ -44,25 +44,11 @@ def _numbered(names: pd.Index) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([text, text.groupby(text).cumcount()])
 
 
-def _peaks(names: pd.Index) -> pd.DataFrame:
-    parts = pd.Series(np.asarray(names, dtype=object)).str.extract(PEAK_NAME).dropna()
-    return pd.DataFrame(
-        {
-            "chrom": parts[0].str.lower().str.removeprefix("chr"),
-            "start": parts[1].astype(int),
-            "end": parts[2].astype(int),
-        }
-    )
-
-
-def _overlapping(new: pd.DataFrame, old: pd.DataFrame, n_new: int) -> np.ndarray:
-    """For each new peak, the old one that it overlaps most, of those nearest its middle."""
-    table = np.full(n_new, -1)
-    for chrom, theirs in old.sort_values("start").groupby("chrom"):
-        ours = new[new["chrom"] == chrom]
-        starts, ends = ours[["start"]].to_numpy(), ours[["end"]].to_numpy()
-        near = np.clip(np.searchsorted(theirs["start"], (starts + ends) // 2) + np.arange(-2, 2), 0, len(theirs) - 1)
-        shared = np.minimum(ends, theirs["end"].to_numpy()[near]) - np.maximum(starts, theirs["start"].to_numpy()[near])
-        best = near[np.arange(len(near)), shared.argmax(axis=1)]
-        table[ours.index] = np.where(shared.max(axis=1, initial=0) > 0, theirs.index[best], -1)
+def _overlapping(new: Intervals, old: Intervals) -> np.ndarray:
+    """For each new peak, the old one that it overlaps most, or -1."""
+    ours, theirs = within(new, old, 0)
+    shared = np.minimum(new.end[ours], old.end[theirs]) - np.maximum(new.start[ours], old.start[theirs])
+    rising = np.argsort(shared, kind="stable")[np.count_nonzero(shared <= 0) :]
+    table = np.full(len(new.chrom), -1)
+    table[ours[rising]] = theirs[rising]
     return table

@@ -64,7 +64,11 @@ def pack_shapley(
         values.append(np.hstack([found.values[:, order], found.values[:, n:]]))
         shown.append(found.data[:, order])
     joined = {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
-    arrays = {"values": np.vstack(values), "feature_values": np.vstack(shown), "fingerprint": fingerprint(grouping)}
+    arrays = {
+        "values": np.vstack(values),
+        "feature_values": np.vstack(shown),
+        "fingerprint": fingerprint(data, grouping),
+    }
     return record(data, "tl.shapley", params, **joined, **arrays)
 
 
@@ -135,7 +139,7 @@ def _names_today(data: Data, key: str, entry: dict[str, Any]) -> dict[str, str]:
     if column(data, groupby) is None:
         return names
     now = labels(data, groupby)
-    is_fresh = np.array_equal(fingerprint(now), entry["fingerprint"])
+    is_fresh = np.array_equal(fingerprint(data, now), entry["fingerprint"])
     if data.obs_names.is_unique and (rows := data.obs_names.get_indexer(cells["barcode"])).min() >= 0:
         pairs = set(zip(cells["group"], now.codes[rows], strict=True))
         is_fresh &= len(pairs) == len(names) == len({code for _, code in pairs if code >= 0})

@@ -109,7 +109,7 @@ def contrast(
             "values": values.found.scale,
             "n_markers": n_markers,
         }
-        known = memberships(mod, grouping)
+        known = memberships(mod.adata.obs_names, grouping[mod.rows])
         contents = {
             "skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object),
             "labels": known.index.to_numpy(object),

@@ -86,7 +86,7 @@ def drill_down(
     keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
     parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)
-    params = {"recompute": recompute, "parent": parent, "humap_key": humap_key, "context": context}
+    params: dict[str, Any] = {"recompute": recompute, "parent": parent, "humap_key": humap_key, "context": context}
     contents: dict[str, Any] = {}
 
     if recompute:

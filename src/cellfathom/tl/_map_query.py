@@ -35,7 +35,7 @@ def map_query(
     rng: Seed = 0,
     copy: bool = False,
 ) -> store.Data | None:
-    """Place new cells on a reference's map and transfer its labels. Nothing is refitted, and the reference is unchanged.
+    """Place new cells on a reference's map and transfer its labels. The reference is not refitted or changed.
 
     The query may have only some of the modalities, such as RNA alone. Genes are matched by name and peaks by overlap.
 
@@ -128,8 +128,8 @@ def _project(ours: store.Modality, theirs: store.Modality, layer: str | None) ->
     expected = theirs.adata.uns["reduced"]["params"]["values"]
     if values.found.scale != expected:
         raise ValueError(
-            f"The reference's {theirs.name!r} was fitted on {expected} values, but the query holds {values.found.scale} "
-            "values. Name the matching `layer`."
+            f"The reference's {theirs.name!r} was fitted on {expected} values, but the query holds "
+            f"{values.found.scale} values. Name the matching `layer`."
         )
     table, mass = (
         match_features(ours, features),
@@ -138,8 +138,8 @@ def _project(ours: store.Modality, theirs: store.Modality, layer: str | None) ->
     coverage = float(mass[np.unique(table[table >= 0])].sum() / mass.sum())
     if coverage < _LEAST_COVERAGE:
         raise ValueError(
-            f"The query's {ours.name!r} has features for only {coverage:.0%} of the reference's signal. Use the same sort "
-            f"of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
+            f"The query's {ours.name!r} has features for only {coverage:.0%} of the reference's signal. Use "
+            f"the same sort of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
         )
     key = f"{REDUCED}_uncorrected" if f"{REDUCED}_uncorrected" in theirs.adata.obsm else REDUCED
     old, new = theirs.to_whole(store.embedding(theirs.adata, key)), ours.to_whole(model.project(values.matrix, table))
@@ -159,7 +159,9 @@ def _unexplained(
     if (known_layer is None and theirs.adata.X is None) or (values := ours.values(layer)).found.scale == "scaled":
         return np.zeros(len(clusters))
     tables, n_groups = [match_features(mod, features) for mod in (ours, theirs)], clusters.max() + 1
-    tables = [np.where(np.isin(table, np.intersect1d(*tables)), table, -1).astype(np.int32) for table in tables]
+    tables = [
+        np.where(np.isin(table, np.intersect1d(tables[0], tables[1])), table, -1).astype(np.int32) for table in tables
+    ]
     members = indicator(clusters, n_groups).T.tocsr()
     neighbours = found.to_csr(np.ones_like(found.distances), theirs.n_cells).T @ members
     sides = []

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from ..linalg import TINY, sparse_dot, top_eigenpairs, transposed_dot
-from ..parallel import each
+from ..parallel import add_up, each
 from .blocks import Block
 
 _RARITY_GUARD = 0.25
@@ -82,7 +83,7 @@ def fit_axes(
     rows = [block.to_csr(n_features) for block in blocks]
     sizes = [_sizes(block, n_features, relative) for block in blocks]
     pieces = range(len(blocks))
-    totals = sum(each(lambda i: (np.ones(len(sizes[i]), np.float32) @ rows[i]).astype(np.float64), pieces))
+    totals = reduce(add_up, each(lambda i: (np.ones(len(sizes[i]), np.float32) @ rows[i]).astype(np.float64), pieces))
     mean = (totals / sum(size.sum(dtype=np.float64) for size in sizes)).astype(np.float32)
     precision = np.ones(n_features, dtype=np.float32)
     if relative:
@@ -103,7 +104,7 @@ def fit_axes(
     def feature_sums(i: int) -> np.ndarray:
         return np.stack([damping[i] @ rows[i], (damping[i] / sizes[i]) @ squares(i).to_csr(n_features)], dtype=float)
 
-    first, second = sum(each(feature_sums, pieces))
+    first, second = reduce(add_up, each(feature_sums, pieces))
     mean = (first / masses.sum(dtype=np.float64)).astype(np.float32)
     feature_variances = np.maximum(second - first * mean, 0) * precision
     root = np.sqrt(precision)[:, None]
@@ -116,7 +117,7 @@ def fit_axes(
             scores = sparse_dot(blocks[i], loadings) / sizes[i][:, None] - offsets
             return transposed_dot(blocks[i], damping[i][:, None] * scores, n_features)
 
-        return root * sum(each(there_and_back, pieces))  # the scores' weighted mean is zero: nothing more to centre
+        return root * reduce(add_up, each(there_and_back, pieces))  # the scores have mean zero already
 
     variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
     real = variances > 1e-6 * max(variances[0], 1e-3 * float(second @ precision), TINY)

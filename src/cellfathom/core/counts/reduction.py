@@ -97,7 +97,7 @@ def reduce(
     in_sample = np.isin(np.arange(matrix.shape[0]), sample)
     blocks = list(matrix.map(lambda block, keep: read(block, rows=np.flatnonzero(keep)), in_sample))
     k = n_axes + 4 if n_axes else MOST_AXES[1] if correct else int(np.clip(np.sqrt(len(measured)) / 4, *MOST_AXES))
-    axes = fit_axes(blocks, len(features), k, rng, relative=relative, loudest=2.0)
+    axes = fit_axes(blocks, len(features), k, rng, relative=relative, loudest=2.0 if relative else np.inf)
 
     depth = found.totals if relative else found.n_detected * (found.scale == "log")
     correlation, dropped = _follows_depth(axes.scores, np.log1p(depth[sample]))

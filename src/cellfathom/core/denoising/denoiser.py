@@ -139,7 +139,7 @@ class Denoiser:
         return smooth
 
     def _with_residual_axes(self, counts: sparse.csc_array, start: np.ndarray) -> Denoiser:
-        """One pass: a power iteration on the residuals from `start`, and exposures that a few huge genes cannot sway."""
+        """One pass: a power iteration on the residuals from `start`, and exposures that no few huge genes can sway."""
         smooth, exposures = self._smoother(), self.fitted.exposures
 
         def sums(some: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -184,6 +184,7 @@ def _counts_per_molecule(counts: sparse.csc_array, exposures: np.ndarray) -> flo
     columns = np.repeat(np.arange(counts.shape[1]), np.diff(counts.indptr))
     due = (counts.sum(axis=0) / exposures.sum())[columns] * exposures[counts.indices]
     rarest = due <= np.quantile(due, 0.25)
-    sizes = counts.data[rarest]
-    clump = np.minimum(sizes, 3 * np.quantile(sizes, 0.75)).mean() * np.mean(-np.expm1(-due[rarest]) / due[rarest])
-    return float(1 + (clump - 1) * np.clip((clump - 1.4) / 0.3, 0, 1))
+    sizes, due = np.minimum(counts.data[rarest], 3 * np.quantile(counts.data[rarest], 0.75)), due[rarest]
+    clump = sizes.mean() * np.mean(-np.expm1(-due) / due)
+    variance_over_mean = max(clump, (sizes @ sizes - sizes @ due) / sizes.sum())
+    return float(1 + (variance_over_mean - 1) * np.clip((clump - 1.4) / 0.3, 0, 1))

@@ -12,7 +12,7 @@ from ..parallel import kernel
 
 LOCAL_STEPS = 2
 _LEAST_OVERDISPERSION = 0.002
-"""Some of a cell's own noise always stays, or what little the rest invents would be all of a flat feature's variance."""
+"""Some of a cell's own noise always stays, or the little that is invented would be all of a flat feature's variance."""
 
 
 def chance_of_return(walk: Walk) -> np.ndarray:
@@ -91,7 +91,7 @@ def excess_variance(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray
 
 
 def overdispersion(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray, typical: float) -> np.ndarray:
-    """For each feature, the squared coefficient of variation of the true rates around these, drawn towards `typical`."""
+    """For each feature, the squared coefficient of variation of the true rates around these, drawn to `typical`."""
     excess, scale = excess_variance(counts, exposures, rates)
     trust = 0.2 / (typical**2 + 1e-6)
     return np.clip(

@@ -12,12 +12,12 @@ from ..graph.walk import Walk
 from ..linalg import TINY
 
 _STEPS, _WEAKEST_AXIS, _ROUNDS = 10, 2e-4, 9
-_WIDTHS = np.float32([0.01, 0.2, 2, 20])[:, None, None]
+_WIDTHS = np.array([0.01, 0.2, 2, 20], dtype=np.float32)[:, None, None]
 """The prior of a coefficient is a mixture of normals with these variances, relative to its axis's mean."""
 
 
 def smooth_basis(points: np.ndarray, walk: Walk) -> np.ndarray:
-    """Orthogonal functions of the cells, of variance 1. Diffusion leaves next to nothing of a cell's own noise in them."""
+    """Orthogonal functions of the cells, of variance 1. Diffusion leaves little of a cell's own noise in them."""
     smooth = walk.apply(points - points.mean(axis=0), _STEPS)
     smooth -= smooth.mean(axis=0)
     variances, axes = np.linalg.eigh((smooth.T @ smooth).astype(np.float64) / len(smooth))

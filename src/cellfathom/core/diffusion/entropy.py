@@ -37,7 +37,7 @@ def _quadrature(walk: Walk, rng: np.random.Generator) -> tuple[np.ndarray, np.nd
     stationary = indicator(component, n_components).multiply(
         np.sqrt(walk.degrees / np.bincount(component, walk.degrees)[component]).astype(np.float32)
     )
-    current = rng.choice(np.float32([-1, 1]), (len(component), _PROBES))
+    current = rng.choice(np.array([-1, 1], dtype=np.float32), (len(component), _PROBES))
     current -= stationary.T @ (stationary @ current)
     masses = row_norms(current.T)
     current, previous, beta = current / np.sqrt(masses + TINY), np.zeros_like(current), np.zeros(_PROBES, np.float32)
@@ -51,7 +51,7 @@ def _quadrature(walk: Walk, rng: np.random.Generator) -> tuple[np.ndarray, np.nd
         alphas.append(alpha)
         betas.append(beta)
     nodes, weights = [np.ones(1)], [np.full(1, n_components)]
-    for alpha, beta, mass in zip(np.float64(alphas).T, np.float64(betas).T, masses, strict=True):
+    for alpha, beta, mass in zip(np.array(alphas, dtype=float).T, np.array(betas, dtype=float).T, masses, strict=True):
         values, vectors = linalg.eigh_tridiagonal(alpha, beta[:-1])
         nodes.append(values)
         weights.append(vectors[0] ** 2 * mass / _PROBES)

@@ -11,7 +11,7 @@ from ..linalg import TINY, members_of, shrinkage
 from ..parallel import each, spans
 
 _PATCH_SIZE, _MOST_PATCHES, _OVERLAP = 60, 600, 3
-_FEWEST_AXES = 6  # with fewer there may be no direction that is only noise, so its level is unknown
+FEWEST_AXES = 6  # with fewer there may be no direction that is only noise, so its level is unknown
 
 
 class LowRank(NamedTuple):
@@ -24,7 +24,7 @@ class LowRank(NamedTuple):
 def local_low_rank(points: np.ndarray, rng: np.random.Generator) -> LowRank:
     """Average each point's low-rank fits in its three nearest patches. The overlap leaves no seams."""
     n, width = points.shape
-    if width < _FEWEST_AXES:
+    if width < FEWEST_AXES:
         return LowRank(points.copy(), np.full(n, width, dtype=np.float32))
     centres = kmeans(points, min(n // _PATCH_SIZE, _MOST_PATCHES), rng)
     homes = nearest(centres, _OVERLAP, points).indices

@@ -11,6 +11,7 @@ import numpy as np
 from ..graph.walk import Walk
 from ..linalg import TINY
 from .entropy import knee, spectral_entropy
+from .low_rank import FEWEST_AXES
 from .views import View, walk_on
 
 SAMPLE = 3_000
@@ -42,13 +43,15 @@ def _explained(points: np.ndarray, walk: Walk, t: int) -> float:
 def _own_structure(points: np.ndarray, walk: Walk, rng: np.random.Generator) -> tuple[int, float]:
     """The entropy's knee, by which noise has diffused away, and what then survives beyond a Gaussian cloud's share.
 
-    A cloud of few dimensions mixes slowly without holding any structure, hence the comparison.
+    A cloud of few dimensions mixes slowly without holding any structure, hence the comparison. The few axes of a tiny
+    panel are discounted as well: their values are discrete, and clumps of equal values look like types.
     """
     t = knee(spectral_entropy(walk, rng))
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False).astype(np.float32)
     cloud = rng.standard_normal((len(points), len(spreads)), dtype=np.float32) * spreads
     by_chance = _explained(cloud, walk_on(cloud), t)
-    return t, max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, 0.05)
+    beyond_chance = max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, 0.05)
+    return t, beyond_chance * min(1, points.shape[1] / FEWEST_AXES) ** 2
 
 
 def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | bool = False) -> Verdict:

@@ -46,7 +46,7 @@ def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.nd
         a, b = max(unclear, key=unclear.__getitem__)
         merge(a, b)
         valleys = {pair: found for pair, found in valleys.items() if a not in pair and b not in pair}
-    for group in np.flatnonzero(~has_evidence):
+    for group in np.flatnonzero(~has_evidence).tolist():
         if contact[group].any():
             merge(int(contact[group].argmax()), group)
     return labels

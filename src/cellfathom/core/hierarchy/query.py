@@ -38,7 +38,9 @@ def place(
     ]
     measured = np.column_stack([view.measured for view in queries])
     patterns, pattern_of = np.unique(measured, axis=0, return_inverse=True)
-    candidates = [np.flatnonzero(np.all([references[m].measured for m in np.flatnonzero(p)], axis=0)) for p in patterns]
+    candidates = [
+        np.flatnonzero(np.all([references[m].measured for m in np.flatnonzero(p).tolist()], axis=0)) for p in patterns
+    ]
     k = min(N_NEIGHBOURS, min(map(len, candidates)) - 1)
     if k < 2:
         raise ValueError(
@@ -69,7 +71,7 @@ def vote(found: Neighbours, codes: np.ndarray, n_labels: int) -> np.ndarray:
 
 
 def position(found: Neighbours, layout: np.ndarray) -> np.ndarray:
-    """The mean of the neighbours that lie together on a map. The plain mean could fall in the void between two groups."""
+    """The mean of the neighbours that lie together on a map. The plain mean could fall between two groups."""
     places = layout[found.indices]
     centre = np.median(places, axis=1, keepdims=True)
     medoid = np.take_along_axis(places, np.linalg.norm(places - centre, axis=2).argmin(axis=1)[:, None, None], axis=1)

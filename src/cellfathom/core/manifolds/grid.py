@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg import fix_signs, row_norms
-from ..parallel import each, kernel, serial_blas, spans
+from ..graph.neighbors import assign
+from ..linalg import fix_signs
+from ..parallel import kernel, serial_blas
 
 _LONGEST_ASPECT = 2.0
-_TILE = 256  # points whose products with the nodes stay in a core's cache
 _REACH = 2.0  # standard deviations from the centre to the edge of a flat grid
 
 
@@ -91,22 +90,7 @@ def _add_up(points: np.ndarray, owners: np.ndarray, sums: np.ndarray) -> None:
 
 
 def tally(points: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each point to its nearest node. Returns each node's number of points and their sum, in double precision.
-
-    This is nearly all the time of both fits. It needs neither distances nor runners-up, so it is twice as fast as
-    the general search.
-    """
-    centre = nodes.mean(axis=0).astype(np.float32)
-    targets = np.column_stack([shifted := centre - nodes, row_norms(shifted) / 2]).T.astype(np.float32, order="C")
-    owners, sums = np.empty(len(points), dtype=np.intp), np.zeros(nodes.shape)
-
-    def assign(span: tuple[int, int]) -> None:
-        asking = np.ones((_TILE, len(targets)), dtype=np.float32)
-        for start in range(*span, _TILE):
-            tile = points[start : min(start + _TILE, span[1])]
-            np.subtract(tile, centre, out=asking[: len(tile), :-1])
-            (asking[: len(tile)] @ targets).argmin(axis=1, out=owners[start : start + len(tile)])
-
-    deque(each(assign, spans(len(points), 16 * _TILE)), maxlen=0)
+    """Give each point to its nearest node. Returns each node's number of points and their sum, in double precision."""
+    owners, sums = assign(points, nodes), np.zeros(nodes.shape)
     _add_up(points, owners, sums)
     return np.bincount(owners, minlength=len(nodes)), sums
