@@ -92,6 +92,7 @@ def test_denoised_values_are_those_of_get_denoised(analysed, report, monkeypatch
     smooth = {i: one["name"] for i, one in enumerate(found.manifest["features"]) if one["denoised"]}
     expected = np.log1p(cf.get.denoised(analysed, list(smooth.values()), mod="rna")).loc[found.barcodes]
     assert len(smooth) == 32
+    assert [embedding["name"] for embedding in found.manifest["embeddings"]] == ["humap"]
     for i, name in smooth.items():
         step = found.elements[f"denoised/{i}"]["step"]
         np.testing.assert_allclose(found.values(f"denoised/{i}"), expected[name], atol=step)

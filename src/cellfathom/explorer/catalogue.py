@@ -11,6 +11,7 @@ import pandas as pd
 
 from .. import store
 from ..core.seeds import sample_rows
+from ..store.denoiser import KEY as DENOISER
 from ..store.hierarchy import Hierarchy
 from ..store.palette import group_colours
 from . import summary
@@ -114,7 +115,7 @@ class Catalogue:
             return hierarchy, {}
 
     def _embeddings(self, hierarchy: Hierarchy | None, landmarks: dict[int, np.ndarray]) -> list[Json]:
-        found, parts = [], set()
+        found, parts = [], {key for key in self.data.obsm if key.startswith(f"{DENOISER}_")}
         for key, entry in summary.results(self.data, "tl.humap").items():
             keys = store.Keys.of(self.data, key, "humap")
             parts |= {keys.part("landmarks"), *(f"{keys.obsm}_{level}" for level in range(len(entry["sizes"])))}

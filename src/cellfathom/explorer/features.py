@@ -9,6 +9,7 @@ import numpy as np
 from .. import get, store
 from ..core.counts.values import Values
 from ..core.parallel import each
+from ..store.denoiser import KEY as DENOISER
 from .packing import Packed, pack_values
 from .summary import results
 
@@ -18,7 +19,7 @@ STEPS = 63
 
 def denoisable(data: store.Data, mod: store.Modality) -> bool:
     """Whether `get.denoised` has a denoiser for this modality that fits the cells."""
-    entry = results(data, "tl.denoise").get("denoise")
+    entry = results(data, "tl.denoise").get(DENOISER)
     return entry is not None and entry["n_obs"] == mod.n_cells and mod.name in entry["modalities"]
 
 

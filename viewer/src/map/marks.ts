@@ -12,6 +12,8 @@ export interface Marks {
   values?: Float32Array;
   range?: [number, number];
   colours: Uint32Array;
+  /** Drawn as rings, so that they are not read as the low end of a colour scale. */
+  isHollow?: boolean;
   /** The marks to draw, from back to front. */
   order: Int32Array;
 }
@@ -84,16 +86,23 @@ export function styleSurroundings(
   scene: Scene,
   scope: Mask,
   labels: Labels | null,
-  isGrey: boolean,
+  isPainted: boolean,
   lit?: Mask,
 ): Marks {
   const groups = groupsOf(scene, labels);
-  const palette = isGrey ? [] : paletteOf(labels);
+  const palette = paletteOf(labels);
   const inside = shares(scene, scope);
   const chosen = lit && shares(scene, lit);
   const colours = Uint32Array.from(groups, (group, mark) => {
     const colour = palette[group] ?? MISSING;
-    return chosen && chosen[mark] >= 0.5 && !isGrey ? colour : faded(colour);
+    if (isPainted) return MISSING;
+    return chosen && chosen[mark] >= 0.5 ? colour : faded(colour);
   });
-  return { scene, groups, colours, order: byDepth(Int16Array.from(inside, (share) => (share < 0.5 ? 0 : -1))) };
+  return {
+    scene,
+    groups,
+    colours,
+    isHollow: isPainted,
+    order: byDepth(Int16Array.from(inside, (share) => (share < 0.5 ? 0 : -1))),
+  };
 }

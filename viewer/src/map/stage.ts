@@ -130,6 +130,7 @@ export class Stage {
         const [left, top] = toScreen(camera, size, x, y);
         const r = radius(mark);
         this.raster.disc(left * ratio, top * ratio, r * ratio, colours[mark], r > 2.8 ? 0.7 * ratio : 0);
+        if (layer.isHollow && r > 2) this.raster.disc(left * ratio, top * ratio, (r - 1) * ratio, 0xffffff, 0);
       }
     }
     this.raster.show(canvas);
