@@ -126,12 +126,12 @@ def test_a_sample_keeps_the_top_level_and_true_sizes(analysed, report):
 
 
 def test_size_is_bounded_and_the_best_markers_are_the_last_to_go(analysed, report, monkeypatch, tmp_path):
-    monkeypatch.setattr(contents, "_BYTES_OF_ARRAYS", 200_000)
+    monkeypatch.setattr(contents, "_BYTES_OF_ARRAYS", 280_000)
     monkeypatch.setattr(contents, "_BYTES_BEFORE_FEATURES", 80_000)
     for i in range(60):
         analysed.obs[f"score {i}"] = np.random.default_rng(i).random(analysed.n_obs)
     found = report(analysed)
-    assert (tmp_path / "report.html").stat().st_size < 300_000
+    assert (tmp_path / "report.html").stat().st_size < 380_000
     assert "score 59" in found.manifest["notes"][0]
     assert all(quantity["array"] in found.elements for quantity in found.manifest["quantities"])
     best = cf.get.contrast(analysed, n_features=1)

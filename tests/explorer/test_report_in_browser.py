@@ -187,6 +187,16 @@ def test_captions_never_overlap(opened, analysed):
         assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
 
 
+def test_scaled_values_have_markers_but_no_detection_rates(opened, analysed):
+    rna = analysed["rna"].copy()
+    rna.X, rna.obsm["X_umap"] = np.log1p(rna.X.toarray()) - 0.5, analysed.obsm["X_humap"]
+    with pytest.warns(UserWarning, match="negative"):
+        cf.tl.contrast(rna)
+    viewer = opened(rna)
+    viewer.groups.first.click()
+    assert not any(map(str.isdigit, viewer.markers("Cluster 0")[0][1]))
+
+
 def test_a_bare_map_can_be_lassoed_and_contrasted(opened, counts):
     rna = counts["rna"].copy()
     rna.obs, is_left = pd.DataFrame({"kind": "all"}, rna.obs_names), (counts.obs["lineage"] == "L0").to_numpy()

@@ -75,6 +75,7 @@ def read_annotations(
 def _names(data: store.Data, table: pd.DataFrame, key: str, path: object) -> np.ndarray:
     """The earlier names, overlaid with those of whole groups, and then with those of single cells."""
     table = table.reindex(columns=["barcode", *_OPTIONAL], fill_value="")
+    table["annotation"] = table["annotation"].str.replace("\N{NO-BREAK SPACE}", " ")
     table = table[table["annotation"] != ""].drop_duplicates()
     if table.empty:
         raise ValueError(f"The column 'annotation' of {path} is empty. Name some cells first.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -19,10 +20,9 @@ N_MARKERS, N_CONTRIBUTIONS = 20, 8
 
 def markers(table: pd.DataFrame) -> list[Json]:
     """The viewer's `Marker` for each row of a table like `get.contrast`'s that is higher in the group."""
-    names = {"mod": "mod", "feature": "name", "auc": "auc", "pct_in": "pctIn", "pct_out": "pctOut"}
-    rows = table.loc[table["t"] > 0, list(names)].rename(columns=names)
-    rows = rows.astype({"auc": float, "pctIn": float, "pctOut": float}).round({"auc": 4, "pctIn": 2, "pctOut": 2})
-    return rows.to_dict("records")
+    names = {"mod": "mod", "feature": "name", "gene": "gene", "auc": "auc", "pct_in": "pctIn", "pct_out": "pctOut"}
+    rows = table[table["t"] > 0].filter(list(names)).rename(columns=names)
+    return json.loads(rows.to_json(orient="records", double_precision=4))
 
 
 def explain_groups(data: store.Data, groupings: list[Json], notes: list[str]) -> None:

@@ -8,6 +8,8 @@ export interface Anchor {
   x: number;
   y: number;
   reach: number;
+  /** The cells that its marks stand for. */
+  size: number;
   marks: { x: number; y: number }[];
 }
 
@@ -48,14 +50,14 @@ export function anchors({ scene, groups, order }: Marks): Anchor[] {
   const largest = Object.values(members)
     .sort((a, b) => b.size - a.size)
     .slice(0, MOST_GROUPS);
-  return largest.map(({ group, marks }) => {
+  return largest.map(({ group, size, marks }) => {
     const some = marks.filter((_, i) => i % Math.ceil(marks.length / MOST_MARKS) === 0);
     const costs = some.map((a) => some.reduce((sum, b) => sum + influence[b] * gap(a, b), 0));
     const middle = some[costs.indexOf(Math.min(...costs))];
     const gaps = Float32Array.from(some, (mark) => gap(middle, mark) + (radius?.[mark] ?? 0)).sort();
     const packed = radius ? Math.sqrt(marks.reduce((sum, mark) => sum + radius[mark] ** 2, 0)) : Infinity;
     const reach = Math.min(gaps[Math.floor(0.6 * gaps.length)], 1.1 * packed);
-    return { group, x: x[middle], y: y[middle], reach, marks: some.map((mark) => ({ x: x[mark], y: y[mark] })) };
+    return { group, x: x[middle], y: y[middle], reach, size, marks: some.map((mark) => ({ x: x[mark], y: y[mark] })) };
   });
 }
 

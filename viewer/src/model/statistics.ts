@@ -47,8 +47,8 @@ function compare(channel: Channel, first: Mask, second: Mask) {
   return {
     t: Math.min(a.n, b.n) >= FEWEST_CELLS ? welch : 0,
     auc: wins / (a.n * b.n),
-    pctIn: 100 * (1 - (hasZero ? ours[0] / a.n : 0)),
-    pctOut: 100 * (1 - (hasZero ? theirs[0] / b.n : 0)),
+    pctIn: hasZero ? 100 * (1 - ours[0] / a.n) : null,
+    pctOut: hasZero ? 100 * (1 - theirs[0] / b.n) : null,
   };
 }
 

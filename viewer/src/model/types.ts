@@ -38,8 +38,11 @@ export interface Feature {
 
 export interface Marker extends Feature {
   auc: number;
-  pctIn: number;
-  pctOut: number;
+  /** Null for scaled values, which have no zero. */
+  pctIn: number | null;
+  pctOut: number | null;
+  /** For a peak, its linked or nearest gene. */
+  gene?: string | null;
 }
 
 export interface Contribution extends Feature {

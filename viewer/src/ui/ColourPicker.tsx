@@ -9,6 +9,8 @@ export function ColourPicker({ explorer }: Props) {
   const query = text?.trim().toLowerCase() ?? "";
   const features = useLoaded(async () => (query ? host.search(query) : []), [query]);
 
+  const closeness = (name: string) =>
+    Number(name.toLowerCase() === query) + Number(name.toLowerCase().startsWith(query));
   const finer = explorer.trail.value.flatMap((step) => step.labels?.grouping ?? []);
   const options = [
     ...[...finer, ...host.manifest.groupings].map((it) => ({
@@ -28,7 +30,7 @@ export function ColourPicker({ explorer }: Props) {
     })),
   ]
     .filter(({ name }) => name.toLowerCase().includes(query))
-    .sort((a, b) => Number(b.name.toLowerCase() === query) - Number(a.name.toLowerCase() === query));
+    .sort((a, b) => closeness(b.name) - closeness(a.name));
 
   const choose = (index: number) => {
     options[index]?.choose();

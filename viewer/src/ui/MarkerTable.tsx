@@ -10,6 +10,7 @@ export interface Side {
 }
 
 const N_BINS = 16;
+const percent = (share: number | null) => (share === null ? "–" : whole(share));
 
 /** One side above the axis and the other below, as shares of their cells, on one scale. */
 function Histogram({ channel, high, low }: { channel: Channel; high: Side; low: Side }) {
@@ -79,14 +80,19 @@ export function MarkerTable({ explorer, markers, high, low, nShown }: TableProps
                 aria-pressed={!!painted && keyOf(painted) === keyOf(marker)}
                 onClick={() => explorer.colourByFeature(marker)}
               >
-                <span>{marker.name}</span>
+                <span>
+                  {marker.gene && (
+                    <em title="The gene that this peak is linked to, or else the nearest">{marker.gene} </em>
+                  )}
+                  {marker.name}
+                </span>
                 {channel ? (
                   <Histogram channel={channel} high={high} low={low} />
                 ) : (
                   <small>{channel === null && "not in file"}</small>
                 )}
                 <span>
-                  {whole(marker.pctIn)} <small>/ {whole(marker.pctOut)}</small>
+                  {percent(marker.pctIn)} <small>/ {percent(marker.pctOut)}</small>
                 </span>
                 <span>{marker.auc.toFixed(2)}</span>
               </button>

@@ -18,10 +18,16 @@ interface CaptionProps extends Props {
 }
 
 export function Captions({ explorer, stage, marks, surroundings, pick }: CaptionProps) {
-  const inView = useMemo(() => anchors(marks), [marks]);
+  const present = useMemo(() => anchors(marks), [marks]);
   const around = useMemo(() => (surroundings ? anchors(surroundings) : []), [surroundings]);
   const [view, grouping] = [stage.resting.value, explorer.labels.value?.grouping];
   if (!view || !grouping || !stage.canvas) return null;
+  const { nCells, nTotal } = explorer.host.manifest;
+  // A few strays of a group that lies elsewhere do not get its name.
+  const inView = present.filter(
+    ({ group, size }) =>
+      !surroundings || size > 0.1 * Math.min((grouping.groups[group].size * nCells) / nTotal, marks.scene.nCells),
+  );
   const isInView = (group: number) => inView.some((anchor) => anchor.group === group);
   const captions = placeCaptions(
     [...inView, ...around.filter(({ group }) => !isInView(group))],
