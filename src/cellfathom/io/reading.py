@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import tarfile
 import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import anndata
 import h5py
 import mudata
+import numpy as np
 import zarr
 from anndata import AnnData
 
-from ..store import Data, modalities
+from ..core import checks
+from ..store import Data, tags
 from ..store.building import assemble, quietly, split_modalities
 from . import tenx
+from .lazy import read_lazy
 
-_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
 
-
-def read(path: str | PathLike[str], *, backed: bool = False) -> Data:
+def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -> Data:
     """Read Cell Ranger's output, or an .h5mu, .h5ad or .zarr file.
 
     Data with several feature types becomes a MuData with a modality for each: `rna`, `atac`, `prot`. In Cell Ranger's
@@ -33,79 +37,104 @@ def read(path: str | PathLike[str], *, backed: bool = False) -> Data:
         A Cell Ranger .h5 file; its matrix folder, also as a .tar.gz or with GEO's prefixed or uncompressed names (if
         samples share a folder, name one's matrix file); or an .h5mu, .h5ad or .zarr.
     backed
-        Leave X and the layers of an .h5mu, .h5ad or .zarr on disk, to be streamed whenever they are needed.
+        Leave X and the layers of an .h5mu, .h5ad or .zarr on disk, to be streamed whenever they are needed. With
+        `"dask"` they become Dask arrays, so that passes over them run on your Dask cluster.
 
     Examples
     --------
     >>> mdata = cf.read("filtered_feature_bc_matrix.h5")  # doctest: +SKIP
     """
     path = Path(path).expanduser()
+    checks.one_of("backed", backed, (False, True, "dask"))
+    require(path)
+    if backed and not is_container(path):
+        raise ValueError(f"Only an .h5mu, .h5ad or .zarr can stay on disk. Read {path} without `backed`, and save it.")
+    with _explained(path), quietly():
+        warnings.simplefilter("ignore", anndata.OldFormatWarning)
+        if backed:
+            data = read_lazy(path, dask=backed == "dask")
+        else:
+            data = _read_container(path) if is_container(path) else _read_tenx(path)
+    for name, adata in getattr(data, "mod", {}).items():
+        if tags.holds_tags(name, adata.var) or (name == "prot" and tags.hashtags_among(adata.var_names).any()):
+            advice = f"Modality {name!r} holds hashtags, guides or the like. Remove them before you make a map."
+            warnings.warn(advice, tags.TagWarning, stacklevel=2)
+    return data
+
+
+def require(path: Path) -> None:
+    """Refuse a path that leads nowhere."""
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. Check the path.")
+
+
+def is_container(path: Path) -> bool:
+    """Whether a path names a saved AnnData or MuData."""
+    return path.name.lower().endswith((".h5mu", ".h5ad", ".zarr"))
+
+
+def bytes_of_counts(path: Path) -> int:
+    """The memory that a container's X, layers and `raw` would take, from its metadata alone."""
+
+    def size(group: Any, names: Any) -> int:
+        elements = [group[name] for name in names if name in group]
+        return sum(int(np.prod(e.shape)) * e.dtype.itemsize if hasattr(e, "shape") else size(e, e) for e in elements)
+
+    with _explained(path), quietly(), _opened(path) as root:
+        parts = [root["mod"][name] for name in root["mod"]] if "mod" in root else [root]
+        return sum(size(part, ("X", "layers", "raw/X")) for part in parts)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with quietly():
-            return _read(path, backed)
-    except (MemoryError, PermissionError):
+        yield
+    except (MemoryError, PermissionError, ImportError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
-        remedy = (
-            "" if isinstance(error, tenx.Unreadable) else " If it is cut short or damaged, copy or download it again."
-        )
-        raise ValueError(f"Cannot read {path}: {str(error).strip().rstrip('.')}.{remedy}") from error
+        is_ours = isinstance(error, tenx.Unreadable)
+        remedy = "" if is_ours else " If it is cut short or damaged, copy or download it again."
+        raise ValueError(f"Cannot read {path}: {' '.join(str(error).split()).rstrip('.')}.{remedy}") from error
 
 
-def _read(path: Path, backed: bool) -> Data:
+def _opened(path: Path) -> Any:
+    return nullcontext(zarr.open_group(path, mode="r")) if path.is_dir() else h5py.File(path, "r")
+
+
+def _read_container(path: Path) -> Data:
+    with _opened(path) as root:
+        is_mudata = "mod" in root
+        if is_mudata and "encoding-type" not in root.attrs:
+            return _read_old_mudata(root)
+    if is_mudata:
+        return mudata.read_zarr(path) if path.is_dir() else mudata.read_h5mu(path)
+    return split_modalities(anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path))
+
+
+def _read_old_mudata(root: Any) -> Data:
+    """The first .h5mu files name no encoding, and mudata no longer reads them."""
+
+    def slots(group: Any, *more: str) -> dict[str, Any]:
+        names = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns", *more)
+        return {name: anndata.io.read_elem(group[name]) for name in names if name in group}
+
+    mods = {name: AnnData(**slots(group, "X", "layers")) for name, group in root["mod"].items()}
+    return mudata.MuData(mods, **slots(root, "obsmap", "varmap"))
+
+
+def _read_tenx(path: Path) -> Data:
     name = path.name.lower()
-    if name.endswith((".h5mu", ".h5ad", ".zarr")):
-        return _read_container(path, backed)
-    if name.endswith(".h5"):
-        adata = tenx.read_h5(path)
-    elif name.endswith((".tar.gz", ".tgz", ".tar")):
+    if path.is_dir():
+        return _read_tenx(tenx.find_matrix(path))
+    if name.endswith((".tar.gz", ".tgz", ".tar")):
         with tempfile.TemporaryDirectory() as folder, tarfile.open(path) as archive:
             archive.extractall(folder, filter="data")
-            adata = tenx.read_mtx(tenx.find_matrix(Path(folder)))
-    elif path.is_dir() or name.endswith((".mtx", ".mtx.gz")):
-        adata = tenx.read_mtx(tenx.find_matrix(path) if path.is_dir() else path)
-    else:
+            return _read_tenx(Path(folder))
+    if not name.endswith((".h5", ".mtx", ".mtx.gz")):
         raise tenx.Unreadable(
             "its format is unknown. Give a Cell Ranger .h5 file or matrix folder, or .h5mu, .h5ad, .zarr"
         )
-    data = split_modalities(adata)
-    for mod in modalities(data):
-        mod.adata.var_names_make_unique()
+    data = split_modalities(tenx.read_h5(path) if name.endswith(".h5") else tenx.read_mtx(path))
+    for adata in [data] if isinstance(data, AnnData) else data.mod.values():
+        adata.var_names_make_unique()
     return data if isinstance(data, AnnData) else assemble(data.mod)
-
-
-def _read_container(path: Path, backed: bool) -> Data:
-    root = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
-    if "mod" not in root:
-        if backed:
-            return _on_disk(root)
-        return split_modalities(anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path))
-    if not backed and "encoding-type" in root.attrs:
-        return mudata.read_zarr(path) if path.is_dir() else mudata.read_h5mu(path)
-    order = root["mod"].attrs.get("mod-order", list(root["mod"]))
-    mdata = assemble({str(name): _on_disk(root["mod"][name], backed) for name in order})
-    whole = _annotations(root)
-    if not whole["obs"].index.equals(mdata.obs_names):
-        mdata = mdata[whole["obs"].index]
-    mdata.obs = whole["obs"]
-    for slot in ("obsm", "obsp", "uns"):
-        getattr(mdata, slot).update({key: value for key, value in whole.get(slot, {}).items() if key not in mdata.mod})
-    return mdata
-
-
-def _annotations(group: Any) -> dict[str, Any]:
-    return {slot: anndata.io.read_elem(group[slot]) for slot in _ANNOTATIONS if slot in group}
-
-
-def _on_disk(group: Any, backed: bool = True) -> AnnData:
-    """An AnnData whose matrices are, if `backed`, still in the file."""
-
-    def matrix(element: Any) -> Any:
-        if not backed:
-            return anndata.io.read_elem(element)
-        return element if hasattr(element, "shape") else anndata.io.sparse_dataset(element)
-
-    layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
-    return AnnData(matrix(group["X"]) if "X" in group else None, layers=layers, **_annotations(group))

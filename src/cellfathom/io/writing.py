@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
@@ -25,11 +25,22 @@ _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A hidden folder to write into. What it holds moves to `folder` once all is written, and is lost otherwise."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as stage:
-        yield Path(stage)
-        for path in Path(stage).iterdir():
-            path.replace(folder / path.name)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stage = tempfile.TemporaryDirectory(prefix=".partial-", dir=folder)
+        except OSError as error:
+            raise type(error)(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+        with stage:
+            yield Path(stage.name)
+            for path in list(Path(stage.name).iterdir()):
+                path.replace(folder / path.name)
+    except BaseException:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
+        raise
 
 
 def write(data: Data, path: Path) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
+from .containers import Data
 from .kinds import feature_types, modality_name
+
+_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
 
 
 @contextmanager
@@ -26,6 +30,46 @@ def assemble(mods: Mapping[str, AnnData]) -> MuData:
     """A MuData of some modalities."""
     with quietly():
         return MuData(dict(mods))
+
+
+def reassemble(mdata: MuData, mods: Mapping[str, AnnData]) -> MuData:
+    """Other modalities of the same cells, with what `mdata` says of those cells. No counts are copied."""
+    new = assemble(mods)
+    rows = mdata.obs_names.get_indexer(new.obs_names)
+    new.obs, new.uns = mdata.obs.iloc[rows].copy(), dict(mdata.uns)
+    for key in (key for key in mdata.obsm if key not in mdata.mod and key not in mods):
+        new.obsm[key] = getattr(mdata.obsm[key], "iloc", mdata.obsm[key])[rows]
+    for key, pairs in mdata.obsp.items():
+        new.obsp[key] = pairs[rows][:, rows]
+    return new
+
+
+def refill(data: Data, contents: Data) -> Data:
+    """Make `data` hold what `contents`, a copy, holds. The containers have no public way to remove cells in place."""
+    vars(data).clear()
+    with quietly():
+        if isinstance(data, AnnData):
+            layers = {key: layer for key, layer in contents.layers.items() if key is not None}
+            raw = contents.raw
+            raw = None if raw is None else {"X": raw.X, "var": raw.var, "varm": dict(raw.varm)}
+            AnnData.__init__(data, contents.X, layers=layers, raw=raw, **_slots(contents))
+        else:
+            maps = {"obsmap": dict(contents.obsmap), "varmap": dict(contents.varmap)}
+            MuData.__init__(data, dict(contents.mod), **_slots(contents), **maps)
+    return data
+
+
+def without_counts(data: Data) -> Data:
+    """The annotations and results alone: no X, layers or `raw`."""
+    with quietly():
+        if isinstance(data, AnnData):
+            return AnnData(**_slots(data))
+        maps = {"obsmap": dict(data.obsmap), "varmap": dict(data.varmap)}
+        return MuData({name: without_counts(adata) for name, adata in data.mod.items()}, **_slots(data), **maps)
+
+
+def _slots(data: Data) -> dict[str, Any]:
+    return {slot: getattr(data, slot) if slot in ("obs", "var") else dict(getattr(data, slot)) for slot in _ANNOTATIONS}
 
 
 def split_modalities(adata: AnnData) -> AnnData | MuData:
@@ -49,7 +93,8 @@ def split_modalities(adata: AnnData) -> AnnData | MuData:
         with quietly():
             part = adata[:, (names == name).to_numpy()]
             layers = {key: layer.copy() for key, layer in part.layers.items() if key is not None}
-            mods[name] = AnnData(part.X.copy(), adata.obs[[]], part.var.copy(), varm=dict(part.varm), layers=layers)
+            counts = None if adata.X is None else part.X.copy()
+            mods[name] = AnnData(counts, adata.obs[[]], part.var.copy(), varm=dict(part.varm), layers=layers)
     mdata = assemble(mods)
     mdata.obs = adata.obs.copy()
     for slot in ("obsm", "obsp", "uns"):
