@@ -1,5 +1,6 @@
 """Preprocessing."""
 
+from ._qc import qc
 from ._reduce import reduce
 
-__all__ = ["reduce"]
+__all__ = ["qc", "reduce"]

@@ -1,0 +1,195 @@
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..core import checks
+from ..core.counts import screening
+from ..core.counts.survey import SMALLEST_COMPOSITION
+from ..core.counts.values import Values
+from ..core.seeds import Seed
+from ..io.lazy import subset_lazily
+from ..store.building import refill
+from ..store.qc import DOUBLET, KEY, MITO, counts_column, text_table
+from ._doublets import doublet_scores
+
+_MITOCHONDRIAL = r"(?i)(?:.*_)?mt[-:]"  # MT-CO1, mt-Co1, mt:CoI, GRCh38_MT-CO1
+
+
+def qc(
+    data: store.Data,
+    *,
+    min_counts: store.PerModality[float] = None,
+    max_counts: store.PerModality[float] = None,
+    max_mito: float | None = None,
+    doublets: bool = False,
+    max_doublet_score: float | None = None,
+    batch_key: str | None = None,
+    layer: store.PerModality[str] = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Measure each cell's quality, remove the nearly empty cells and any that miss a threshold, and record why.
+
+    By default a cell goes only if, in every modality, it has under a tenth of its sample's median counts and under
+    100. A cell that is fine in one modality stays. Counts that are on disk or in Dask stay there.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData of raw counts. Of other values, only wholly empty cells are removed.
+    min_counts, max_counts
+        Remove cells with fewer, or more, counts. A number is for the RNA or the only modality; a mapping names any.
+    max_mito
+        Remove cells in which more than this percentage of the RNA is mitochondrial. Those genes are told by their
+        names (`MT-`, `mt-`, `mt:`), or by a boolean `var["mt"]`.
+    doublets
+        Score doublets on the RNA with scanpy's Scrublet, without removing any.
+    max_doublet_score
+        Score doublets, and remove cells above this score. 0.25 is a fair start.
+    batch_key
+        A column of `obs` that names each cell's sample. Medians and doublet scores are then taken within samples.
+    layer
+        The layer to read instead of X, or a mapping from modality to layer.
+    rng
+        A seed or a generator, for the doublet scores.
+    copy
+        Return a copy instead of changing `data`.
+
+    Returns
+    -------
+    In `obs`: `qc_<modality>_counts`, `qc_<modality>_features`, and where they apply `qc_pct_mito` and
+    `qc_doublet_score`. `uns["qc"]["removed"]` has each removed cell's `barcode` and first `reason`, over all calls.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.simulate(500)
+    >>> cf.pp.qc(mdata, min_counts={"rna": 100})
+    >>> set(mdata.uns["qc"]["removed"]["reason"])
+    {'fewer than 100 rna counts'}
+    """
+    mods = store.modalities(data)
+    layers, rna = store.per_modality(layer, mods, "layer"), _rna(mods)
+    least, most = _limits(min_counts, mods, rna, "min_counts"), _limits(max_counts, mods, rna, "max_counts")
+    _check_limit("max_mito", max_mito, 100)
+    _check_limit("max_doublet_score", max_doublet_score, 1)
+    samples = np.zeros(len(data.obs_names), dtype=int)
+    if batch_key is not None:
+        samples += store.complete_labels(data, batch_key, "batch_key").codes
+
+    values = {mod.name: mod.values(layers[mod.name]) for mod in mods}
+    counted = [mod for mod in mods if values[mod.name].found.scale == "counts"]
+    deep = [mod for mod in counted if mod.adata.n_vars >= SMALLEST_COMPOSITION]
+    depth_of = [mod.name for mod in deep if mod.kind != "protein"] or [mod.name for mod in deep]
+    if not least and any(screening.is_mostly_droplets(values[name].found.totals) for name in depth_of[:1]):
+        raise ValueError(
+            "Most barcodes are empty droplets, so this looks like an unfiltered matrix. Use Cell Ranger's "
+            "filtered_feature_bc_matrix, or set `min_counts`."
+        )
+    columns, empty = {}, np.ones(len(samples), dtype=bool)
+    for mod in mods:
+        found = values[mod.name].found
+        is_fine = found.n_detected > 0
+        if mod.name in (one.name for one in deep):
+            usual = screening.fewest_counts(found.totals, samples[mod.rows])
+            is_fine &= found.totals >= np.minimum(usual, least.get(mod.name, np.inf))
+        empty[mod.rows[is_fine]] = False
+        if found.scale == "counts" or (found.is_linear and mod.name in least | most):
+            columns[counts_column(mod.name)] = mod.to_whole(found.totals, np.nan)
+            columns[f"qc_{mod.name}_features"] = mod.to_whole(found.n_detected.astype(float), np.nan)
+        elif mod.name in least | most:
+            raise ValueError(f"Modality {mod.name!r} holds no counts to put a threshold on. Name their `layer`.")
+
+    rules = {"nearly empty": empty}
+    rules |= {f"fewer than {n:,.10g} {name} counts": columns[counts_column(name)] < n for name, n in least.items()}
+    rules |= {f"more than {n:,.10g} {name} counts": columns[counts_column(name)] > n for name, n in most.items()}
+    if rna is not None and (share := _mitochondrial_share(rna, values[rna.name])) is not None:
+        columns[MITO] = share
+        if max_mito is not None:
+            rules[f"more than {max_mito:g}% mitochondrial"] = share > max_mito
+    elif max_mito is not None:
+        raise ValueError(
+            "`max_mito` needs RNA counts with mitochondrial genes, but none is named like MT-CO1 or marked in "
+            "var['mt']. Mark them, name the `layer` of counts, or go without it."
+        )
+    if doublets or max_doublet_score is not None:
+        if rna is None or values[rna.name].found.scale != "counts":
+            raise ValueError("Doublet scores need raw RNA counts. Name their `layer`, or go without them.")
+        scored = np.where(np.any(list(rules.values()), axis=0), -1, samples)[rna.rows]
+        scores = doublet_scores(values[rna.name].matrix, scored, np.random.default_rng(rng))
+        columns[DOUBLET] = rna.to_whole(scores, np.nan)
+        if max_doublet_score is not None:
+            rules[f"doublet score above {max_doublet_score:g}"] = columns[DOUBLET] > max_doublet_score
+
+    keep, removed = _verdict(data, mods, rules)
+    if copy or not keep.all():
+        kept = subset_lazily(data, keep)
+        data = kept if copy else refill(data, kept)
+    for name, column in columns.items():
+        store.write_obs(data, name, column[keep].astype(np.float32))
+    params: dict[str, Any] = {"min_counts": least or None, "max_counts": most or None, "max_mito": max_mito}
+    params |= {"max_doublet_score": max_doublet_score, "batch_key": batch_key}
+    data.uns[KEY] = store.record(data, "pp.qc", params, removed=removed, depth_of=np.array(depth_of, dtype=object))
+    return data if copy else None
+
+
+def _rna(mods: Sequence[store.Modality]) -> store.Modality | None:
+    fitting = [mod for mod in mods if mod.known_kind == "rna"] or [mod for mod in mods if mod.kind == "rna"]
+    return max(fitting, key=lambda mod: mod.adata.n_vars, default=None)
+
+
+def _check_limit(name: str, value: object, most: float = np.inf) -> None:
+    if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
+        span = "of at least 0" if most == np.inf else f"from 0 to {most}"
+        raise ValueError(f"`{name}` must be a number {span}, not {value!r}.")
+
+
+def _limits(
+    given: store.PerModality[float], mods: Sequence[store.Modality], rna: store.Modality | None, argument: str
+) -> dict[str, float]:
+    """Thresholds by modality. One number is not for all of them, as their depths have nothing in common."""
+    named: Any = given
+    if given is not None and not isinstance(given, Mapping):
+        if rna is None and len(mods) > 1:
+            raise ValueError(f"There is no RNA, so `{argument}` must name one of {[mod.name for mod in mods]}.")
+        named = {(rna or mods[0]).name: given}
+    limits = {name: n for name, n in store.per_modality(named, mods, argument).items() if n is not None}
+    for limit in limits.values():
+        _check_limit(argument, limit)
+    return limits
+
+
+def _mitochondrial_share(rna: store.Modality, values: Values) -> np.ndarray | None:
+    """The percentage in each cell of the whole, or None if it cannot be told."""
+    var = rna.adata.var
+    is_marked = "mt" in var and pd.api.types.is_bool_dtype(var["mt"])
+    genes = np.flatnonzero(var["mt"].fillna(False) if is_marked else var.index.str.match(_MITOCHONDRIAL))
+    if not len(genes) or not values.found.is_linear:
+        return None
+    own, totals = values.matrix.take(columns=genes).to_csr(len(genes)).sum(axis=1), values.found.totals
+    return rna.to_whole(100 * own.astype(float) / np.where(totals > 0, totals, np.nan), np.nan)
+
+
+def _verdict(
+    data: store.Data, mods: Sequence[store.Modality], rules: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Which cells stay, and the record of the others, with that of earlier calls."""
+    broken = np.array(list(rules.values()))
+    keep = ~broken.any(axis=0)
+    reasons = np.array(list(rules), dtype=object)[broken.argmax(axis=0)[~keep]]
+    tally = "; ".join(f"{reason}: {n:,}" for reason, n in pd.Series(reasons).value_counts().items())
+    for mod in mods:
+        if (left := keep[mod.rows].sum()) < min(checks.FEWEST_CELLS, len(mod.rows)):
+            raise ValueError(f"Only {left} cells of {mod.name!r} would be left ({tally}). Loosen the thresholds.")
+    if keep.mean() < 0.5:
+        warnings.warn(f"Most cells were removed ({tally}). Check the thresholds.", stacklevel=3)
+    removed = text_table(barcode=data.obs_names[~keep], reason=reasons)
+    if isinstance(earlier := data.uns.get(KEY), Mapping) and earlier.get("made_by") == "pp.qc":
+        removed = pd.concat([earlier["removed"].astype(object), removed], ignore_index=True)
+    return keep, removed

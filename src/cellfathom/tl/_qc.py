@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from .. import store
+from ..store import qc
+
+
+def flag_clusters(
+    data: store.Data, groupby: str = "integrated_cluster", *, key_added: str | None = None, copy: bool = False
+) -> store.Data | None:
+    """Flag the clusters that may be damaged cells or doublets rather than a cell type. Nothing is removed.
+
+    A cluster's median is compared with that of all other cells. It is flagged for under a third of their counts in a
+    modality, or for over twice their mitochondrial share (and at least 10%) or doublet score (and at least 0.1).
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `pp.qc`.
+    groupby
+        The column of `obs` that holds the clusters.
+    key_added
+        Write to `uns["qc"][key_added]` instead.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    A table of `group` and `reason`, with a row for each flag. For `integrated_cluster` it is `uns["qc"]["flags"]`,
+    which the explorer shows, and otherwise `uns["qc"]["<groupby>_flags"]`.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.pp.qc(mdata)
+    >>> cf.tl.flag_clusters(mdata)
+    >>> list(mdata.uns["qc"]["flags"].columns)
+    ['group', 'reason']
+    """
+    data = data.copy() if copy else data
+    store.modalities(data)
+    default = "flags" if groupby == "integrated_cluster" else f"{groupby.replace('/', '_')}_flags"
+    key, groups = store.Keys.of(data, key_added, default).uns, store.labels(data, groupby)
+    if key in qc.RESERVED:
+        raise ValueError(f"`key_added` is {key!r}, which cf.pp.qc uses. Choose another name.")
+    found = qc.findings(data, groups)
+    flags = [(group, one.reasons[group]) for group in groups.categories for one in found if group in one.reasons]
+    table = qc.text_table(group=[group for group, _ in flags], reason=[reason for _, reason in flags])
+    data.uns[qc.KEY] = {**data.uns[qc.KEY], key: table}
+    return data if copy else None
