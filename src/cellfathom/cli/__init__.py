@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from .options import Job
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -38,6 +39,9 @@ def run(
         ),
     ],
     output: Output,
+    obs: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A CSV or TSV table about the cells, with a barcode column.")
+    ] = None,
     batch_key: Annotated[
         str | None, typer.Option(help="A column of obs that names each cell's sample, to correct for.")
     ] = None,
@@ -48,21 +52,53 @@ def run(
         list[str] | None,
         typer.Option(help="The layer with the counts: NAME, or MODALITY=NAME for each modality that needs it."),
     ] = None,
+    modality: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A modality to analyse; repeat for more. By default all but hashtags and guides."
+        ),
+    ] = None,
+    min_counts: Annotated[
+        list[str] | None, typer.Option(metavar="N", help="Remove cells with fewer RNA counts. MODALITY=N for others.")
+    ] = None,
+    max_counts: Annotated[
+        list[str] | None, typer.Option(metavar="N", help="Remove cells with more RNA counts. MODALITY=N for others.")
+    ] = None,
+    max_mito: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Remove cells with a higher mitochondrial percentage.")
+    ] = None,
+    doublets: Annotated[
+        bool, typer.Option("--doublets", help="Score doublets with Scrublet, and flag clusters of them.")
+    ] = False,
+    max_doublet_score: Annotated[
+        float | None, typer.Option(metavar="SCORE", help="Score doublets, and remove cells above this, such as 0.25.")
+    ] = None,
+    stream: Annotated[
+        bool | None,
+        typer.Option(
+            "--stream/--no-stream",
+            help="Leave the counts on disk, and out of the result file. By default, above about 2 GB of counts.",
+            show_default=False,
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Stream on a Dask cluster whose workers can read the input.")
+    ] = None,
     resolution: Annotated[float, typer.Option(help="Higher values give more clusters.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Analyse counts, and write the result file, markers.csv and figures."""
-    from .job import Job, analyse, load
+    """Analyse counts, and write the result file, report.html, markers.csv and figures."""
+    job = Job(**locals())
+    from .job import analyse
 
-    job = Job(output, overwrite, batch_key, batch_from_barcodes, layer or [], resolution, seed, inputs)
-    analyse(job, lambda: load(job))
+    analyse(job)
 
 
 @app.command()
 def demo(output: Output = Path("cellfathom-demo"), overwrite: Overwrite = False) -> None:
     """Analyse a simulated multiome of 3,000 cells. It needs no download."""
     from ..datasets import simulate
-    from .job import Job, analyse
+    from .job import analyse
 
-    analyse(Job(output, overwrite), simulate)
+    analyse(Job(output, overwrite), lambda _: simulate())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -12,7 +11,10 @@ from contextlib import contextmanager
 import typer
 from rich.console import Console
 
+from .options import as_options
+
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True, emoji=False)
+_STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -27,15 +29,41 @@ def step(name: str) -> Iterator[None]:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Print warnings and faults of the input as single lines. Being told to stop unwinds as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    before = {number: signal.getsignal(number) for number in _STOPS}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
-            warnings.showwarning = lambda message, *_: console.print(f"Warning: {message}", style="yellow")
+            warnings.showwarning = lambda message, *_: warn(str(message))
             yield
     except (ValueError, KeyError, OSError, MemoryError) as error:
-        message = error.args[0] if isinstance(error, KeyError) else str(error)
-        console.print("Error:", " ".join(str(message).split()), style="red")
+        message = error.args[0] if isinstance(error, KeyError) else str(error) or "Out of memory. Try --stream."
+        console.print("Error:", as_options(str(message)), style="red")
         raise typer.Exit(1) from error
+    except _Stopped as stop:
+        console.print("Stopped. Nothing was written.", style="red")
+        raise typer.Exit(128 + stop.args[0]) from None
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def warn(message: str) -> None:
+    """Print a warning."""
+    console.print("Warning:", as_options(message), style="yellow")
+
+
+def ignore_stops() -> None:
+    """From here on the run ends by itself, so that the folder never holds files of two runs."""
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+class _Stopped(BaseException):
+    pass
+
+
+def _stop(number: int, _: object) -> None:
+    raise _Stopped(number)

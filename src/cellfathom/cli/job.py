@@ -1,83 +1,84 @@
-"""One run of the command line: load, analyse, write."""
+"""One run of the command line: load, clean, analyse, write."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 
-import numpy as np
-
-from .. import io, pipeline, store
+from .. import io, pipeline, pp, store, tl
+from ..core import checks
 from ..store import samples
-from . import outputs
-from .console import console, reporting, step
+from . import inputs, outputs
+from .console import console, ignore_stops, reporting, step, warn
+from .options import Job, per_modality
 
 
-@dataclass
-class Job:
-    """The options of a run."""
-
-    output: Path
-    overwrite: bool
-    batch_key: str | None = None
-    batch_from_barcodes: bool = False
-    layers: list[str] = field(default_factory=list)
-    resolution: float = 1.0
-    seed: int = 0
-    inputs: list[Path] = field(default_factory=list)
-
-    @property
-    def layer(self) -> store.PerModality[str]:
-        """The `--layer` options as `cf.run` takes them."""
-        if len(self.layers) == 1 and "=" not in self.layers[0]:
-            return self.layers[0]
-        if not all("=" in layer for layer in self.layers):
-            raise ValueError("Give --layer either once as NAME, or as MODALITY=NAME each time.")
-        return dict(layer.split("=", 1) for layer in self.layers)
-
-
-def load(job: Job) -> store.Data:
-    """Read the inputs as one data set. Where there are samples and no `batch_key`, it is set to theirs."""
-    if job.batch_from_barcodes and (job.batch_key or len(job.inputs) > 1):
-        raise ValueError("--batch-from-barcodes is for one aggregated input, without --batch-key.")
-    parts = {name: io.read(path) for name, path in zip(samples.names_of(job.inputs), job.inputs, strict=True)}
-    if len(parts) > 1:
-        data, column = samples.concatenate(parts)
-        job.batch_key = job.batch_key or column
-        return data
-    (data,) = parts.values()
-    if job.batch_from_barcodes:
-        job.batch_key = samples.label_by_suffix(data)
-    return data
-
-
-def analyse(job: Job, source: Callable[[], store.Data]) -> None:
-    """Run the main road on what `source` gives, and write all outputs or none."""
+def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
+    """Run the main road on what `load` gives, and write all outputs or none."""
     with reporting():
-        outputs.check(job.output, job.inputs, overwrite=job.overwrite)
+        checks.positive("resolution", job.resolution)
+        layer = per_modality("--layer", job.layer, str)
+        limits = {
+            "min_counts": per_modality("--min-counts", job.min_counts, float),
+            "max_counts": per_modality("--max-counts", job.max_counts, float),
+        }
+        check_output = partial(
+            outputs.check, job.output, [*job.inputs, *filter(None, [job.obs])], overwrite=job.overwrite
+        )
+        check_output()
+        inputs.check(job)
         with io.staged(job.output) as stage:
-            with step("read"):
-                data = _without_empty_cells(source(), job.layer)
-            shapes = ", ".join(f"{mod.name}: {mod.adata.n_vars:,} features" for mod in store.modalities(data))
-            console.print(f"{len(data.obs_names):,} cells; {shapes}")
-            road = pipeline.steps(
-                data, layer=job.layer, batch_key=job.batch_key, resolution=job.resolution, rng=job.seed
-            )
-            for name, action in road.items():
-                with step(name):
-                    action()
-            with step("write"):
-                written = outputs.write(data, stage)
+            with inputs.cluster(job.scheduler):
+                with step("read"):
+                    data = load(job)
+                with step("qc"):
+                    pp.qc(
+                        data,
+                        min_counts=limits["min_counts"],
+                        max_counts=limits["max_counts"],
+                        max_mito=job.max_mito,
+                        doublets=job.doublets,
+                        max_doublet_score=job.max_doublet_score,
+                        batch_key=job.batch_key,
+                        layer=layer,
+                        rng=job.seed,
+                    )
+                _describe(data, job)
+                _compute(data, job, layer)
+                with step("report"), outputs.writing(job.output):
+                    outputs.write_views(
+                        data, stage, ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo"
+                    )
+            with step("save"), outputs.writing(job.output):
+                written = outputs.write_result(data, stage, with_counts=not job.stream)
+            check_output()  # another run may have finished meanwhile
+            ignore_stops()
         outputs.remove_others(job.output, written)
+        for group, reason in data.uns["qc"]["flags"].itertuples(index=False):
+            warn(f"Cluster {group} may be an artefact. {reason}.")
         console.print(f"{data.obs[pipeline.CLUSTERS].nunique()} clusters. In {job.output}: {', '.join(written)}")
 
 
-def _without_empty_cells(data: store.Data, layer: store.PerModality[str]) -> store.Data:
-    mods = store.modalities(data)
-    layers = store.per_modality(layer, mods, "--layer")
-    measured = np.any([mod.to_whole(mod.values(layers[mod.name]).found.n_detected > 0) for mod in mods], axis=0)
-    if measured.all():
-        return data
-    console.print(f"Left out {np.sum(~measured):,} cells without any counts.")
-    return data[measured].copy()
+def _describe(data: store.Data, job: Job) -> None:
+    for reason, n in data.uns["qc"]["removed"]["reason"].value_counts().items():
+        console.print(f"Removed {n:,} {'cell' if n == 1 else 'cells'}: {reason}")
+    shapes = ", ".join(f"{mod.name}: {mod.adata.n_vars:,} features" for mod in store.modalities(data))
+    batches = f"; corrected for {job.batch_key!r}" if job.batch_key else ""
+    console.print(f"{len(data.obs_names):,} cells; {shapes}{batches}")
+
+
+def _compute(data: store.Data, job: Job, layer: store.PerModality[str]) -> None:
+    road = pipeline.steps(data, layer=layer, batch_key=job.batch_key, resolution=job.resolution, rng=job.seed)
+    for name, action in road.items():
+        with step(name):
+            action()
+    tl.flag_clusters(data)
+    extras: dict[str, Callable[..., object]] = {} if job.stream else {"shapley": tl.shapley, "denoise": tl.denoise}
+    if any(mod.adata.uns["reduced"]["params"]["values"] == "scaled" for mod in store.modalities(data)):
+        extras.pop("denoise", None)
+    for name, extra in extras.items():
+        try:
+            with step(name):
+                extra(data, layer=layer, rng=job.seed)
+        except ValueError as error:  # the map and the markers stand without it
+            warn(f"Skipped {name}. {error}")

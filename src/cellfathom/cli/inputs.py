@@ -1,0 +1,122 @@
+"""From the command line's inputs to the one data set that is analysed."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal
+
+import psutil
+
+from .. import io, store
+from ..core import checks
+from ..io import reading, tenx
+from ..io.metadata import add_metadata, read_metadata
+from ..store import samples, tags
+from .console import console
+from .options import Job, per_modality
+
+STREAM_ABOVE = 2e9
+"""Bytes of counts, or a quarter of the free memory if that is less."""
+
+
+def check(job: Job) -> None:
+    """Refuse what is wrong without reading any counts, and settle `job.stream`."""
+    if job.batch_from_barcodes and (job.batch_key or len(job.inputs) > 1):
+        raise ValueError("--batch-from-barcodes is for one aggregated input, without --batch-key.")
+    if job.scheduler and job.stream is False:
+        raise ValueError("--scheduler streams the counts, so it cannot go with --no-stream.")
+    for path in job.inputs:
+        reading.require(path)
+        if not job.min_counts and (filtered := tenx.filtered_twin(path)):
+            raise ValueError(
+                f"{path} is an unfiltered matrix, mostly of empty droplets. Give {filtered} instead, or, if you have "
+                "no such file, a threshold such as --min-counts 500."
+            )
+    can_stream = len(job.inputs) == 1 and reading.is_container(job.inputs[0])
+    job.stream = True if job.scheduler else job.stream
+    if job.stream and not can_stream:
+        raise ValueError("Streaming needs one .h5mu, .h5ad or .zarr input. Save the counts as one such file first.")
+    size = sum(reading.bytes_of_counts(path) for path in job.inputs if reading.is_container(path))
+    if job.stream is None:
+        job.stream = can_stream and size > min(STREAM_ABOVE, psutil.virtual_memory().available / 4)
+    if job.stream:
+        console.print(f"Streaming {size / 1e9:.2g} GB of counts. The result file will hold the results alone.")
+    else:
+        remedy = "Add --stream." if can_stream else "Join the samples in one file, and give that with --batch-key."
+        checks.fits_in_memory(size * min(len(job.inputs), 2), "Reading the counts", remedy)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send Dask's work to a scheduler, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask. Install it with: pip install 'cellfathom[dask]'") from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No Dask scheduler answers at {address} ({error}). Check the address.") from error
+    with client:
+        if not client.nthreads():
+            console.print(f"The scheduler at {address} has no workers yet. Waiting for one.")
+        yield
+
+
+def load(job: Job) -> store.Data:
+    """Read the inputs as one data set. Where there are samples and no `batch_key`, it is set to theirs."""
+    table = None if job.obs is None else read_metadata(job.obs)
+    backed: bool | Literal["dask"] = "dask" if job.scheduler else bool(job.stream)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=tags.TagWarning)
+        parts = {
+            name: tags.split_hashtags(io.read(path, backed=backed))
+            for name, path in zip(samples.names_of(job.inputs), job.inputs, strict=True)
+        }
+    if len(parts) > 1:
+        _require_same_scale(parts, per_modality("--layer", job.layer, str))
+        data, column = samples.concatenate(parts)
+        job.batch_key = job.batch_key or column
+    else:
+        (data,) = parts.values()
+        if job.batch_from_barcodes:
+            job.batch_key = samples.label_by_suffix(data)
+        elif job.batch_key is None and samples.suffixes(data) is not None:
+            console.print("The barcodes' suffixes name several samples. To correct for them: --batch-from-barcodes.")
+    if table is not None:
+        add_metadata(data, table, str(job.obs))
+    return _chosen(data, job.modality)
+
+
+def _require_same_scale(parts: Mapping[str, store.Data], layer: store.PerModality[str]) -> None:
+    seen: dict[str, tuple[str, str]] = {}
+    for sample, data in parts.items():
+        for mod in store.modalities(data):
+            if not tags.is_tag(mod):
+                scale = mod.values(layer.get(mod.name) if isinstance(layer, Mapping) else layer).found.scale
+                first, usual = seen.setdefault(mod.name, (sample, scale))
+                if scale != usual:
+                    raise ValueError(
+                        f"The {mod.name} values of {first!r} ({usual}) and of {sample!r} ({scale}) are of different "
+                        "kinds. Give raw counts for every sample, with --layer if need be."
+                    )
+
+
+def _chosen(data: store.Data, names: list[str] | None) -> store.Data:
+    """The modalities that shape the map. By default that is all but the tags, whose counts move to `obsm`."""
+    mods = store.modalities(data)
+    known = [mod.name for mod in mods]
+    if unknown := [name for name in names or () if name not in known]:
+        raise ValueError(f"--modality is {unknown[0]!r}, but the modalities are {known}.")
+    if not (names := names or [mod.name for mod in mods if not tags.is_tag(mod)]):
+        raise ValueError(f"The input holds only tags ({', '.join(known)}). To map those, name them with --modality.")
+    for mod in mods:
+        if mod.name not in names:
+            fate = f"its counts are in obsm['{mod.name}_counts']" if tags.is_tag(mod) else "so is not in the result"
+            console.print(f"{mod.name} takes no part in the map, and {fate}. To choose: --modality.")
+    return data if set(names) == set(known) else tags.set_aside(data, names)

@@ -1,0 +1,54 @@
+"""The options of a run, and their names in messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class Job:
+    """The options of a run, named as on the command line."""
+
+    output: Path
+    overwrite: bool = False
+    inputs: list[Path] = field(default_factory=list)
+    obs: Path | None = None
+    layer: list[str] | None = None
+    modality: list[str] | None = None
+    batch_key: str | None = None
+    batch_from_barcodes: bool = False
+    min_counts: list[str] | None = None
+    max_counts: list[str] | None = None
+    max_mito: float | None = None
+    doublets: bool = False
+    max_doublet_score: float | None = None
+    resolution: float = 1.0
+    seed: int = 0
+    stream: bool | None = None
+    scheduler: str | None = None
+
+
+def per_modality(option: str, texts: list[str] | None, convert: Callable[[str], T]) -> T | dict[str, T] | None:
+    """An option that is given once as VALUE, or each time as MODALITY=VALUE."""
+    if not texts:
+        return None
+    try:
+        if len(texts) == 1 and "=" not in texts[0]:
+            return convert(texts[0])
+        return {name.strip(): convert(value.strip()) for name, value in (text.split("=", 1) for text in texts)}
+    except ValueError:
+        kind = "NAME" if convert is str else "NUMBER"
+        raise ValueError(f"Give {option} once as {kind}, or each time as MODALITY={kind}, not as {texts}.") from None
+
+
+def as_options(message: str) -> str:
+    """A message of the library's on one line, with its arguments spelled as options."""
+    names = "|".join(option.name for option in fields(Job))
+    message = re.sub(r"a mapping such as layer=\{.*?\}", "--layer rna=counts", " ".join(message.split()))
+    return re.sub(f"`({names})`", lambda match: "--" + match[1].replace("_", "-"), message)
