@@ -69,13 +69,21 @@ def test_feature_types_are_split_without_loading(tmp_path, suffix, dask):
     lazy = read_lazy(save(anndata.AnnData(sparse.csr_matrix(values), var=var), tmp_path / f"in.{suffix}"), dask=dask)
     fewer = subset_lazily(lazy, np.arange(20) > 4)
     assert not sparse.issparse(fewer["atac"].X)
-    np.testing.assert_array_equal(dense(fewer["atac"].X), values[5:, 1::2])
+    np.testing.assert_array_equal(dense(fewer["atac"].X) if dask else np.asarray(fewer["atac"].X), values[5:, 1::2])
     np.testing.assert_array_equal(dense(fewer["rna"][[3, 1, 3], ["e", "a"]].X), values[[8, 6, 8]][:, [4, 0]])
 
 
 def test_a_mask_of_the_wrong_kind_is_refused(uneven):
     with pytest.raises(ValueError, match="True or False for each of the 60 cells"):
         subset_lazily(uneven, np.arange(60))
+
+
+@pytest.mark.parametrize("part", ["data", "indices"])
+def test_an_incomplete_store_is_refused(tmp_path, part):
+    cf.datasets.simulate(100, path=tmp_path / "a.zarr")
+    next((tmp_path / "a.zarr/mod/atac/X" / part).rglob("0")).unlink()
+    with pytest.raises(ValueError, match=f"atac/X/{part} are missing"):
+        cf.pp.reduce(read_lazy(tmp_path / "a.zarr"))
 
 
 def in_memory(convert):

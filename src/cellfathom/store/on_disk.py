@@ -17,6 +17,7 @@ from scipy import sparse
 from ..core import checks
 
 _ENTRIES_PER_READ = 16_000_000
+_LONG_RUN = 4_096
 
 
 class OnDisk(CSRDataset):
@@ -63,6 +64,11 @@ class OnDisk(CSRDataset):
         found = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
         return found if np.array_equal(rising, wanted) else found[places]
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        n_bytes = self.shape[0] * self.shape[1] * self.dtype.itemsize
+        checks.fits_in_memory(n_bytes, "A dense copy of the counts", "Use the axes of cf.pp.reduce instead.")
+        return np.asarray(self.to_memory().toarray(), dtype=dtype)
+
     def subset(self, rows: np.ndarray | slice = slice(None), columns: np.ndarray | None = None) -> OnDisk:
         """The rows and columns that two masks keep, unread."""
         part = copy(self)
@@ -96,7 +102,22 @@ class OnDisk(CSRDataset):
             return sparse.csr_matrix(self._data[start:stop].astype(self.dtype, copy=False))
         entries = slice(int(self._indptr[start]), int(self._indptr[stop]))
         arrays = self._data[entries], self._indices[entries], self._indptr[start : stop + 1] - entries.start
-        return sparse.csr_matrix(arrays, shape=(stop - start, self._width))
+        part = sparse.csr_matrix(arrays, shape=(stop - start, self._width))
+        if self.backend == "zarr":
+            _refuse_missing_chunks(self._data, part.data)
+            if not part.has_canonical_format:
+                _refuse_missing_chunks(self._indices, part.indices)
+        return part
+
+
+def _refuse_missing_chunks(array: zarr.Array, read: np.ndarray) -> None:
+    """Zarr reads a chunk whose file is gone as zeros, and a sparse matrix has no reason to store a long run of them."""
+    runs = read[: len(read) // _LONG_RUN * _LONG_RUN].reshape(-1, _LONG_RUN)
+    if not runs[runs[:, 0] == 0].any(axis=1).all() and array.nchunks_initialized < array.nchunks:
+        raise ValueError(
+            f"Chunks of {array.store_path} are missing: the store is incomplete, or was overwritten while open. "
+            "Copy it again, and write results to another path."
+        )
 
 
 def by_rows(source: Any) -> Any:
