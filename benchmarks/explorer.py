@@ -44,35 +44,43 @@ CLICK = """async () => {
 }"""
 
 
-def in_browser(path: Path, repeats: int) -> pd.Series:
+def in_browser(paths: list[Path], repeats: int) -> pd.DataFrame:
+    """The files take turns, so that a change in the machine's load falls on all alike."""
     runs = []
     with chromium() as browser:
-        for _ in range(repeats):
+        for number, path in list(enumerate(paths)) * repeats:
             with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
                 page.add_init_script(WATCH)
                 page.goto(path.as_uri())
                 page.locator(".cf-captions button").first.wait_for()
-                runs.append(page.evaluate(CLICK))
-    return pd.DataFrame(runs).median().add_suffix(" ms")
+                runs.append({"file": number, **page.evaluate(CLICK)})
+    return pd.DataFrame(runs).groupby("file").median().add_suffix(" ms")
+
+
+def written(n_cells: int, path: Path) -> dict[str, float]:
+    data = cf.datasets.simulate(n_cells)
+    cf.run(data)
+    cf.tl.denoise(data)
+    seconds = measure(lambda: cf.write_report(data, path)).seconds
+    return {
+        "cells": n_cells,
+        "MB": path.stat().st_size / 1e6,
+        "features": len(Report(path).features),
+        "write s": seconds,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--repeats", type=int, default=7)
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "report.html")
-        cf.write_report(cf.datasets.processed(), path)  # so that no size pays for imports
-        for n_cells in options.cells:
-            data = cf.datasets.simulate(n_cells)
-            cf.run(data)
-            cf.tl.denoise(data)
-            seconds = measure(lambda data=data: cf.write_report(data, path)).seconds
-            size = {"cells": n_cells, "MB": path.stat().st_size / 1e6, "features": len(Report(path).features)}
-            rows.append(size | {"write s": seconds} | in_browser(path, options.repeats).to_dict())
-    show("The report, with raw and denoised values", rows)
-    show("Largest over smallest", [{name: rows[-1][name] / rows[0][name] for name in rows[0]}])
+        paths = [Path(folder, f"{n_cells}.html") for n_cells in options.cells]
+        written(500, paths[0])  # so that no size pays for imports
+        table = pd.DataFrame(map(written, options.cells, paths)).join(in_browser(paths, options.repeats))
+    show("The report, with raw and denoised values", table.to_dict("records"))
+    show("Largest over smallest", [(table.iloc[-1] / table.iloc[0]).to_dict()])
 
 
 if __name__ == "__main__":
