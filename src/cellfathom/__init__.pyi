@@ -1,8 +1,10 @@
 from . import datasets as datasets
 from . import get as get
 from . import metrics as metrics
+from . import pipeline as pipeline
 from . import pl as pl
 from . import pp as pp
+from . import store as store
 from . import tl as tl
 from .explorer import explore as explore
 from .explorer import read_annotations as read_annotations

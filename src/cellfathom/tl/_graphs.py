@@ -7,10 +7,11 @@ from scipy import sparse
 
 from .. import store
 from ..core import checks
-from ..core.diffusion.views import N_NEIGHBOURS
 from ..core.graph.neighbors import nearest
 from ..core.graph.spectral import diffusion_coordinates
 from ..core.graph.walk import Walk, connectivities
+
+_NEIGHBOURS = 15
 
 
 def graph_and_points(
@@ -22,6 +23,6 @@ def graph_and_points(
     checks.enough_cells(len(data.obs_names), "The data")
     if use_rep is not None:
         rep = store.embedding(data, use_rep)
-        return connectivities(nearest(rep, N_NEIGHBOURS).to_csr()), rep
+        return connectivities(nearest(rep, _NEIGHBOURS).to_csr()), rep
     graph, points = store.graph(data, neighbors_key or "integrated")
     return graph, diffusion_coordinates(Walk.on(graph), rng) if points is None else points

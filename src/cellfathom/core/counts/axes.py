@@ -113,14 +113,15 @@ def fit_axes(
         loadings = root * vectors
         offsets = mean @ loadings
 
-        def there_and_back(i: int) -> np.ndarray:
-            scores = sparse_dot(blocks[i], loadings) / sizes[i][:, None] - offsets
-            return transposed_dot(blocks[i], damping[i][:, None] * scores, n_features)
+        def there_and_back(i: int) -> tuple[np.ndarray, np.ndarray]:
+            scores = damping[i][:, None] * (sparse_dot(blocks[i], loadings) / sizes[i][:, None] - offsets)
+            return transposed_dot(blocks[i], scores, n_features), sizes[i] @ scores
 
-        return root * reduce(add_up, each(there_and_back, pieces))  # the scores have mean zero already
+        images, total = reduce(add_up, each(there_and_back, pieces))
+        return root * (images - mean[:, None] * total)
 
     variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
-    real = variances > 1e-6 * max(variances[0], 1e-3 * float(second @ precision), TINY)
+    real = variances > 1e-6 * max(variances[0], 0.1 * float(second @ precision), TINY)
     variances, vectors = variances[real], vectors[:, real]
     projection = Projection(root * vectors, mean @ (root * vectors), relative)
     scores = np.vstack(list(each(projection, blocks)))

@@ -15,7 +15,7 @@ from .layout import optimise
 
 MAP_SPREAD = 10.0
 """The top level's spread, which sets the frame's unit."""
-_ATTRACTION, _EPOCHS, _ANCHOR_STIFFNESS = 1.6, 70, 0.06
+_ATTRACTION, _EPOCHS, _ANCHOR_STIFFNESS = 1.6, 56, 0.06
 
 
 def spread(points: np.ndarray) -> float:

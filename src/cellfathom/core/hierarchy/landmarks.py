@@ -15,7 +15,7 @@ from ..seeds import draw_seed, uniform
 
 FRACTION, TOP_SIZE = 0.2, 1_000
 """By default each level keeps a fifth of the one below, until one has at most this many landmarks."""
-_STEPS_TO_RANK, _WALKS, _LONGEST_WALK, _NEIGHBOURS = 10, 20, 30, 20
+_STEPS_TO_RANK, _WALKS, _LONGEST_WALK, _NEIGHBOURS = 10, 12, 30, 20
 
 
 @dataclass(frozen=True)
