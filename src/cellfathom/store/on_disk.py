@@ -48,7 +48,7 @@ class OnDisk(CSRDataset):
 
     def __getitem__(self, index: Any) -> Any:
         rows, columns = (*(index if isinstance(index, tuple) else (index,)), slice(None), slice(None))[:2]
-        if np.ndim(rows) == 0 and not isinstance(rows, slice):
+        if isinstance(rows, int | np.integer):
             return self[[rows]][0, columns]
         wanted = self._rows[rows].ravel()
         rising, places = np.unique(wanted, return_inverse=True)

@@ -197,9 +197,16 @@ class Matrix:
         return np.array([start for start, _ in whole._spans(BLOCK_ENTRIES)]), None
 
     def _partial_sums(self, parts: Iterator[Any]) -> Iterator[Any]:
-        for first in parts:
+        for total in parts:
             others = islice(parts, _ADDED_AT_ONCE - 1)
-            yield self._task(_sum_of_copy)(first, *others) if self._is_dask else reduce(add_up, others, first)
+            if self._is_dask:
+                total = self._task(_sum_of_copy)(total, *others)
+            else:
+                for part in others:
+                    total = add_up(total, part)
+                    del part  # results can be large: none is kept while the next is computed
+            yield total
+            del total
 
     def _task(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not self._is_dask:

@@ -36,13 +36,13 @@ def read_rows(source: Any, start: int, stop: int) -> Arrays:
 def _of_sliceable(source: Any, start: int, stop: int) -> Arrays:
     if getattr(source, "format", None) == "csr":
         return read_rows(source[start:stop], 0, stop - start)
-    lengths, indices, data = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0, np.float32)]
+    parts: list[Arrays] = [(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))]
     step = max(_DENSE_AT_ONCE // source.shape[1], 1)
     for first in range(start, stop, step):
         dense = np.ascontiguousarray(source[first : min(first + step, stop)], dtype=np.float32)
-        for parts, part in zip((lengths, indices, data), _non_zeros(dense), strict=True):
-            parts.append(part)
-    return np.cumsum(np.concatenate(lengths)), np.concatenate(indices), np.concatenate(data)
+        parts.append(_non_zeros(dense))
+    lengths, indices, data = map(np.concatenate, zip(*parts, strict=True))
+    return np.cumsum(lengths), indices, data
 
 
 @kernel

@@ -22,7 +22,10 @@ class Normaliser:
         """The block's values on a linear scale. Scaled values have none, and stay as they are."""
         if self.scale == "log":
             return np.expm1(block.data * np.float32(self.log_of_base))
-        return block.data if self.scale == "scaled" else block.data * block.per_entry(factors)
+        if self.scale == "scaled":
+            return block.data
+        values = block.per_entry(factors)
+        return np.multiply(values, block.data, out=values)
 
     def logged(self, block: Block, factors: np.ndarray) -> np.ndarray:
         """The values that are tested and shown."""
