@@ -246,6 +246,12 @@ def test_metadata_as_people_save_it(tmp_path, text):
     }
 
 
+def test_a_word_among_numbers_is_pointed_out(tmp_path):
+    (tmp_path / "cells.csv").write_text("barcode,x\nAA-1,0.5\nCC-1,#DIV/0!\nGG-1,2\n")
+    with pytest.warns(UserWarning, match="Line 3 .* '#DIV/0!' among the numbers"):
+        assert list(with_metadata(tmp_path / "cells.csv").obs["x"]) == ["0.5", "#DIV/0!", "2"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

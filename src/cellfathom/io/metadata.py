@@ -12,7 +12,7 @@ from .tables import read_table
 
 _BARCODE = ("barcodes", "cell_barcode", "cell_id", "cell", "cell_name", "obs_names", "")
 _MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null")
-_NUMBER = r"(?i)[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf)"  # 007 is a name
+_NUMBER = r"(?ai)[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf)"  # 007 is a name
 _WITH_MARKS = r"[-+\u2212]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?"
 _MOST_DIGITS = 15
 
@@ -74,5 +74,12 @@ def _typed(text: pd.Series, path: Path) -> pd.Series:
         raise ValueError(
             f"Line {odd.index[0]} of {path} has {odd.iloc[0]!r} under {text.name!r}, which could be read in several "
             "ways. Write numbers with a decimal point, a plain minus and no thousands separator."
+        )
+    elif is_number.mean() > 0.5 and known[is_number].str.contains(".", regex=False).any():
+        odd = known[~is_number]
+        warnings.warn(
+            f"Line {odd.index[0]} of {path} has {odd.iloc[0]!r} among the numbers of {text.name!r}, so they are all "
+            "read as labels. Correct it, or leave it empty.",
+            stacklevel=2,
         )
     return known.astype("category").reindex(text.index)
