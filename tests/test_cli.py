@@ -244,6 +244,7 @@ def test_large_counts_are_streamed_to_the_same_result(source, tmp_path, out, no_
     held, streamed = cf.read(out / "result.h5mu"), cf.read(tmp_path / "streamed" / "result.h5mu")
     assert streamed["rna"].X is None
     assert "shapley" not in streamed.uns
+    assert "has no X" in refusal(tmp_path / "streamed" / "result.h5mu", "-o", tmp_path / "again")
     pd.testing.assert_frame_equal(streamed.obs, held.obs)
     pd.testing.assert_frame_equal(cf.get.contrast(streamed), cf.get.contrast(held))
 

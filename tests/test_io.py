@@ -180,6 +180,12 @@ def test_one_anndata_with_several_feature_types(tmp_path, suffix, backed):
     assert bytes_of_counts(tmp_path / f"saved.{suffix}") == pytest.approx(12 * adata.X.nnz, rel=0.4)
 
 
+def test_splitting_keeps_raw():
+    adata = anndata.AnnData(COUNTS, var=pd.DataFrame({"feature_types": ["GEX", "ADT"] * 3}, index=list("abcdef")))
+    adata.raw = adata
+    np.testing.assert_array_equal(cf.split_modalities(adata[:, :2].copy())["prot"].raw.X, COUNTS[:, 1::2])
+
+
 def test_tags_are_warned_of(tmp_path):
     features = [*FEATURES[:5], ("CMO301", "CMO301", "Multiplexing Capture")]
     with pytest.warns(UserWarning, match="'multiplexing_capture' holds hashtags"):

@@ -50,7 +50,9 @@ def run(
     ] = False,
     layer: Annotated[
         list[str] | None,
-        typer.Option(help="The layer with the counts: NAME, or MODALITY=NAME for each modality that needs it."),
+        typer.Option(
+            metavar="NAME", help="The layer with the counts: NAME, or MODALITY=NAME for each modality that needs it."
+        ),
     ] = None,
     modality: Annotated[
         list[str] | None,

@@ -42,7 +42,7 @@ def check(job: Job) -> None:
     if job.stream is None:
         job.stream = can_stream and size > min(STREAM_ABOVE, psutil.virtual_memory().available / 4)
     if job.stream:
-        console.print(f"Streaming {size / 1e9:.2g} GB of counts. The result file will hold the results alone.")
+        console.print(f"Streaming {size / 1e6:,.0f} MB of counts. The result file will hold the results alone.")
     else:
         remedy = "Add --stream." if can_stream else "Join the samples in one file, and give that with --batch-key."
         checks.fits_in_memory(size * min(len(job.inputs), 2), "Reading the counts", remedy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tarfile
 import tempfile
 import warnings
@@ -14,7 +15,6 @@ from typing import Any, Literal
 import anndata
 import h5py
 import mudata
-import numpy as np
 import zarr
 from anndata import AnnData
 
@@ -78,7 +78,9 @@ def bytes_of_counts(path: Path) -> int:
 
     def size(group: Any, names: Any) -> int:
         elements = [group[name] for name in names if name in group]
-        return sum(int(np.prod(e.shape)) * e.dtype.itemsize if hasattr(e, "shape") else size(e, e) for e in elements)
+        return sum(
+            math.prod(e.shape or [0]) * e.dtype.itemsize if hasattr(e, "shape") else size(e, e) for e in elements
+        )
 
     with _explained(path), quietly(), _opened(path) as root:
         parts = [root["mod"][name] for name in root["mod"]] if "mod" in root else [root]

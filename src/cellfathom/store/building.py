@@ -95,6 +95,9 @@ def split_modalities(adata: AnnData) -> AnnData | MuData:
             layers = {key: layer.copy() for key, layer in part.layers.items() if key is not None}
             counts = None if adata.X is None else part.X.copy()
             mods[name] = AnnData(counts, adata.obs[[]], part.var.copy(), varm=dict(part.varm), layers=layers)
+            if adata.raw is not None and (raw_types := feature_types(adata.raw.var)) is not None:
+                own = raw_types.isin(part.var["feature_types"].astype(str)).to_numpy()
+                mods[name].raw = AnnData(adata.raw.X[:, own], var=adata.raw.var[own])
     mdata = assemble(mods)
     mdata.obs = adata.obs.copy()
     for slot in ("obsm", "obsp", "uns"):
