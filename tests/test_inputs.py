@@ -1,5 +1,7 @@
 """Every awkward input against the whole API: the right answer, or a refusal of our own that changes nothing."""
 
+import os
+import subprocess
 import traceback
 import warnings
 from functools import cache
@@ -156,6 +158,7 @@ def group(data):
 
 
 CALLS = {
+    "pp.qc": cf.pp.qc,
     "tl.spectral_entropy": cf.tl.spectral_entropy,
     "tl.local_low_rank": cf.tl.local_low_rank,
     "tl.integrate": lambda d: cf.tl.integrate(d, method="product", key_added="product"),
@@ -170,8 +173,10 @@ CALLS = {
     "get.landmarks": cf.get.landmarks,
     "get.parents": cf.get.parents,
     "tl.contrast": lambda d: cf.tl.contrast(d, "lineage"),
-    "get.contrast": lambda d: cf.get.contrast(d).drop(columns="log2_fold_change"),
-    "get.pseudobulk": lambda d: cf.get.pseudobulk(d, "lineage", sample_key="donor") and None,
+    "get.contrast": lambda d: cf.get.contrast(d)[["t", "log10_p", "log10_q", "auc"]],
+    "get.pseudobulk": lambda d: (
+        cf.get.pseudobulk(d, "lineage", sample_key="donor", mod=store.modalities(d)[0].name) and None
+    ),
     "tl.shapley": lambda d: cf.tl.shapley(d, "lineage", n_cells=10, n_features=10),
     "get.shapley": lambda d: cf.get.shapley(d, group(d)).values,
     "tl.links": lambda d: cf.tl.links(d, window=5_000),
@@ -184,7 +189,7 @@ CALLS = {
     "tl.quasi_zoom": lambda d: cf.tl.quasi_zoom(d, np.arange(d.n_obs) % 3 > 0),
     "tl.topic_forest": lambda d: cf.tl.topic_forest(d, "time"),
     "tl.directions": cf.tl.directions,
-    "tl.flag_clusters": lambda d: cf.tl.flag_clusters(d),
+    "tl.flag_clusters": cf.tl.flag_clusters,
 }
 PLOTS = {
     "embedding": lambda d: ["humap"],
@@ -244,7 +249,9 @@ def _clean():
 
 
 def test_the_suite_covers_the_whole_api():
-    assert set(CALLS) == {f"{space}.{name}" for space in ("tl", "get", "pl") for name in getattr(cf, space).__all__}
+    assert {*CALLS, "pp.reduce"} == {
+        f"{space}.{name}" for space in ("pp", "tl", "get", "pl") for name in getattr(cf, space).__all__
+    }
 
 
 @pytest.mark.parametrize("case", SAME)
@@ -275,7 +282,7 @@ def test_unusable_data_is_refused_by_name(case):
     with pytest.raises(ValueError, match=message):
         cf.run(data)
     assert slots(data) == before
-    assert "tl.humap" in refusals(data) if "lineage" in data.obs else True
+    assert "lineage" not in data.obs or "tl.humap" in refusals(data)
 
 
 def test_counts_in_a_layer_while_x_is_scaled():
@@ -302,12 +309,37 @@ def test_saving_between_any_two_steps_changes_nothing(suffix, tmp_path):
     for key in kept.obsm:
         np.testing.assert_array_equal(saved.obsm[key], kept.obsm[key], err_msg=key)
     saved = saved_and_read(saved, tmp_path, suffix)
-    assert not any(refusal(call, saved) for name, call in CALLS.items() if name[:2] != "tl" and "links" not in name)
+    assert not any(
+        refusal(call, saved) for name, call in CALLS.items() if name.startswith(("get", "pl")) and "links" not in name
+    )
+
+
+OTHER_STACK = """
+import sys, cellfathom as cf
+data = cf.read(sys.argv[1])
+cf.get.contrast(data), cf.get.denoised(data, "gene1"), cf.get.landmarks(data), cf.get.shapley(data, "L0")
+cf.tl.cluster(data, key_added="there")
+data.write_zarr(sys.argv[2]) if sys.argv[2].endswith("zarr") else data.write(sys.argv[2])
+"""
+
+
+@pytest.mark.skipif("CELLFATHOM_OTHER_PYTHON" not in os.environ, reason="no second Python stack is named")
+@pytest.mark.parametrize("suffix", ["h5mu", "zarr", "h5ad"])
+def test_results_cross_to_the_other_python_stack_and_back(suffix, tmp_path):
+    data = cf.run(alone(), copy=True) if suffix == "h5ad" else _clean().copy()
+    refusals(data)
+    saved_and_read(data, tmp_path, suffix)
+    paths = [tmp_path / f"{name}.{suffix}" for name in ("saved", "back")]
+    subprocess.run([os.environ["CELLFATHOM_OTHER_PYTHON"], "-c", OTHER_STACK, *paths], check=True)
+    back = cf.read(paths[1])
+    assert back.obs["there"].tolist() == data.obs["integrated_cluster"].tolist()
+    np.testing.assert_array_equal(cf.get.contrast(back)["t"], cf.get.contrast(data)["t"])
+    np.testing.assert_array_equal(cf.get.denoised(back, "gene1"), cf.get.denoised(data, "gene1"))
 
 
 def test_reordered_cells_keep_their_results():
     data = _clean()[np.random.default_rng(0).permutation(300)].copy()
-    assert not any(refusal(call, data) for name, call in CALLS.items() if not name.startswith("tl"))
+    assert not any(refusal(call, data) for name, call in CALLS.items() if name.startswith(("get", "pl")))
     assert cf.get.contrast(data).equals(cf.get.contrast(_clean()))
     np.testing.assert_allclose(
         cf.get.denoised(data, "gene1"), cf.get.denoised(_clean(), "gene1").loc[data.obs_names], rtol=1e-3
@@ -316,7 +348,11 @@ def test_reordered_cells_keep_their_results():
 
 def test_after_subsetting_results_are_right_or_stale():
     data = _clean()[:200].copy()
-    refused = {name: message for name, call in CALLS.items() if name[:2] != "tl" and (message := refusal(call, data))}
+    refused = {
+        name: message
+        for name, call in CALLS.items()
+        if name.startswith(("get", "pl")) and (message := refusal(call, data))
+    }
     assert {"get.contrast", "get.denoised", "get.landmarks", "get.shapley"} <= set(refused)
     assert all("stale" in message for message in refused.values()), refused
     assert "stale" in refusal(cf.tl.cluster, data)

@@ -1,0 +1,125 @@
+"""Time and peak memory of every public function, the plots, the report and the command line, at several sizes.
+
+    python benchmarks/sweep.py [--cells 2000 20000 200000] [--no-full-width] [--figure docs/figures/sweep.png]
+
+Each size runs in a process of its own. The first column is a process with an empty compilation cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from harness import measure
+
+import cellfathom as cf
+
+FULL_WIDTH = {"n_cells": 12_000, "n_genes": 36_000, "n_peaks": 110_000, "depth": 6}
+PLOT_ARGUMENTS = {"embedding": ["humap"], "glyphs": [["gene1", "gene2"]], "links": ["gene1"]}
+PLOT_ARGUMENTS |= {name: ["0"] for name in ("contrast_graph", "histograms", "shapley")}
+
+
+def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
+    genes, twentieth = data["rna"].var_names, np.arange(data.n_obs) % 20 == 0
+    data["rna"].var["interval"] = [f"chr1:{3000 * i}-{3000 * i + 100}" for i in range(len(genes))]
+    data.obs["donor"], query = pd.Categorical(np.arange(data.n_obs) % 8), data[twentieth].copy()
+    plain = [
+        "pp.qc",
+        "pp.reduce",
+        "tl.integrate",
+        "tl.cluster",
+        "tl.humap",
+        "tl.contrast",
+        "tl.flag_clusters",
+        "tl.denoise",
+    ]
+    plain += ["tl.spectral_entropy", "tl.local_low_rank", "tl.potential", "tl.representatives", "tl.shapley"]
+    plain += ["tl.contiguity", "tl.som", "tl.elastic_map", "get.contrast", "get.landmarks", "get.parents"]
+    found = {name: lambda n=name: getattr(getattr(cf, n.split(".")[0]), n.split(".")[1])(data) for name in plain}
+    found |= {
+        "tl.drill_down (5% of cells)": lambda: cf.tl.drill_down(data, twentieth),
+        "tl.map_query (5% of cells)": lambda: cf.tl.map_query(query, data),
+        "tl.elastic_project": lambda: cf.tl.elastic_project(query, data),
+        "tl.quasi_zoom": lambda: cf.tl.quasi_zoom(data),
+        "tl.links (200 genes)": lambda: cf.tl.links(data, genes=list(genes[:200]), window=50_000),
+        "tl.correspondence": lambda: cf.tl.correspondence(data, "cell_type", sample_key="donor"),
+        "tl.topic_forest": lambda: cf.tl.topic_forest(data, "time"),
+        "tl.directions": lambda: cf.tl.directions(data),
+        "get.denoised (100 genes)": lambda: cf.get.denoised(data, genes[:100]),
+        "get.shapley": lambda: cf.get.shapley(data, "0"),
+        "get.links": lambda: cf.get.links(data),
+        "get.pseudobulk": lambda: cf.get.pseudobulk(data, "cell_type", sample_key="donor", mod="rna"),
+        "write_report": lambda: cf.write_report(data, folder / "report.html"),
+    }
+
+    def draw(name: str) -> None:
+        figure = getattr(cf.pl, name)(data, *PLOT_ARGUMENTS.get(name, ()), return_fig=True)
+        figure.savefig(io.BytesIO())
+        plt.close(figure)
+
+    return found | {f"pl.{name}": lambda n=name: draw(n) for name in cf.pl.__all__}
+
+
+def sweep(size: dict, *, warm_up: bool) -> dict[str, tuple[float, float]]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if warm_up:
+            for call in calls(cf.datasets.simulate(600, n_genes=300, n_peaks=1_000), folder).values():
+                call()
+        (data := cf.datasets.simulate(**size)).write(folder / "counts.h5mu")
+        found = {name: measure(call)[1:] for name, call in calls(data, folder).items()}
+        del data
+        command = [sys.executable, "-m", "cellfathom", "run", folder / "counts.h5mu", "-o", folder / "out"]
+        found["cellfathom run"] = (
+            measure(lambda: subprocess.run(command, check=True, capture_output=True)).seconds,
+            np.nan,
+        )
+    return found
+
+
+def plot(seconds: pd.DataFrame, cells: list[int], path: Path) -> None:
+    table = seconds[[f"{n:,}" for n in cells]].dropna()
+    table = table.loc[table.iloc[:, -1].nlargest(24).index[::-1]]
+    figure, ax = plt.subplots(figsize=(7, 7), layout="constrained")
+    for column, colour in zip(table, ("#56b4e9", "#0072b2", "#d55e00"), strict=False):
+        ax.plot(table[column], table.index, "o", color=colour, label=f"{column} cells")
+    ax.set(xscale="log", xlabel="seconds", title="The slowest calls")
+    ax.grid(color="#e5e5e5")
+    ax.legend(frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--cells", type=int, nargs="+", default=[2_000, 20_000, 200_000])
+    parser.add_argument("--full-width", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--figure", type=Path)
+    parser.add_argument("--one", type=json.loads, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    plt.switch_backend("agg")
+    if args.one:
+        print(json.dumps(sweep(args.one[0], warm_up=args.one[1])))
+        sys.exit()
+    sizes = {"first call": {"n_cells": args.cells[0]}} | {f"{n:,}": {"n_cells": n} for n in args.cells}
+    results = {}
+    with tempfile.TemporaryDirectory() as cache:
+        for label, size in (sizes | ({"full width": FULL_WIDTH} if args.full_width else {})).items():
+            command = [sys.executable, __file__, "--one", json.dumps([size, label != "first call"])]
+            results[label] = json.loads(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
+            print(label, "done", file=sys.stderr, flush=True)
+    seconds, peaks = (pd.DataFrame(results).map(lambda pair, i=i: pair[i]) for i in range(2))
+    print(pd.concat([seconds, peaks.iloc[:, 2:].add_suffix(" GB")], axis=1).round(2).to_string())
+    if args.figure:
+        plot(seconds, args.cells, args.figure)
