@@ -93,6 +93,13 @@ def alone():
     return adata
 
 
+def with_hashtags():
+    data, tags = built(), anndata.AnnData(100.0 * np.eye(12)[np.arange(300) % 12], _simulated().obs[[]])
+    tagged = joined(**data.mod, hto=tags)
+    tagged.obs = data.obs
+    return tagged
+
+
 def logged(x):
     return np.log1p(x / x.sum(axis=1, keepdims=True) * 1e3)
 
@@ -114,6 +121,7 @@ USABLE = {
         atac=lambda a: renamed("var_names", lambda v: [f"CD{i}" for i in range(12)])(a[:, :12].copy()),
         names=("GEX", "ADT"),
     ),
+    "with hashtags": with_hashtags,
     "partly shared": lambda: built(lambda a: a[:250], lambda a: a[60:]),
     "one filtered without update": lambda: filtered_without_update("rna"),
     "repeated gene names": lambda: built(renamed("var_names", lambda v: v.str[:5])),
@@ -283,6 +291,12 @@ def test_unusable_data_is_refused_by_name(case):
         cf.run(data)
     assert slots(data) == before
     assert "lineage" not in data.obs or "tl.humap" in refusals(data)
+
+
+def test_hashtags_do_not_shape_the_graph():
+    np.testing.assert_array_equal(
+        cf.run(with_hashtags(), copy=True).obsm["X_integrated"], _clean().obsm["X_integrated"]
+    )
 
 
 def test_counts_in_a_layer_while_x_is_scaled():

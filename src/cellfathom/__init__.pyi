@@ -11,6 +11,7 @@ from .explorer import read_annotations as read_annotations
 from .explorer import write_report as write_report
 from .io import read as read
 from .io import split_modalities as split_modalities
+from .io import subset_lazily as subset_lazily
 from .pipeline import run as run
 
 __version__: str

@@ -72,7 +72,7 @@ def _slots(data: Any, slots: tuple[str, ...]) -> dict[str, Any]:
 def _read_modality(group: Any, matrix: Callable[[Any], Any]) -> AnnData:
     layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
     raw = {"X": matrix(group["raw/X"]), **_read_slots(group["raw"], ("var", "varm"))} if "raw/X" in group else None
-    counts = matrix(group["X"]) if "X" in group else None
+    counts = matrix(group["X"]) if "X" in group and group["X"].attrs.get("encoding-type") != "null" else None
     return AnnData(counts, layers=layers, raw=raw, **_read_slots(group, _ANNOTATIONS))
 
 

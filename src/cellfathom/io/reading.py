@@ -55,10 +55,9 @@ def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -
             data = read_lazy(path, dask=backed == "dask")
         else:
             data = _read_container(path) if is_container(path) else _read_tenx(path)
-    for name, adata in getattr(data, "mod", {}).items():
-        if tags.holds_tags(name, adata.var) or (name == "prot" and tags.hashtags_among(adata.var_names).any()):
-            advice = f"Modality {name!r} holds hashtags, guides or the like. Remove them before you make a map."
-            warnings.warn(advice, tags.TagWarning, stacklevel=2)
+    if "prot" in getattr(data, "mod", {}) and tags.hashtags_among(data["prot"].var_names).any():
+        advice = "Modality 'prot' holds hashtags among its antibodies. Remove them before you make a map."
+        warnings.warn(advice, tags.TagWarning, stacklevel=2)
     return data
 
 
@@ -139,4 +138,4 @@ def _read_tenx(path: Path) -> Data:
     data = split_modalities(tenx.read_h5(path) if name.endswith(".h5") else tenx.read_mtx(path))
     for adata in [data] if isinstance(data, AnnData) else data.mod.values():
         adata.var_names_make_unique()
-    return data if isinstance(data, AnnData) else assemble(data.mod)
+    return data if isinstance(data, AnnData) else tags.split_hashtags(assemble(data.mod))

@@ -94,7 +94,7 @@ def axes(data: store.Data, *, key: str = "reduced", show: bool | None = None, re
     >>> len(cf.pl.axes(cf.datasets.processed(), show=False))
     2
     """
-    entries = {mod.name: store.stored(mod.adata, key, "pp.reduce", any_cells=True) for mod in store.modalities(data)}
+    entries = {mod.name: store.stored(mod.adata, key, "pp.reduce", any_cells=True) for mod in store.without_tags(data)}
     made = panels(len(entries), size=(4.8, 3.6))
     for ax, (name, entry) in zip(made, entries.items(), strict=True):
         strength, dropped = np.minimum(entry["signal_to_noise"], 1e6), entry["dropped_axes"]

@@ -76,7 +76,7 @@ def draw_points(
         if influence is not None:
             areas = np.clip(areas * influence / influence.mean(), 2, 12 * areas)
         edges = {"linewidths": 0} if influence is None else {"linewidths": 0.25, "edgecolors": "white"}
-        ax.scatter(points[:, 0], points[:, 1], s=areas, c=rgba, rasterized=len(points) > 5_000, **edges)  # type: ignore[arg-type]
+        ax.scatter(points[:, 0], points[:, 1], s=areas, c=rgba, rasterized=len(points) > 5_000, **edges)
         return
     low, side = points.min(axis=0), float(np.ptp(points, axis=0).max()) * 1.0001 + 1e-9
     x, y = ((points - low) / side * _PIXELS).astype(int).T

@@ -26,7 +26,8 @@ def reduce(
 
     Counts get a robust correspondence analysis; values that are already logged, scaled or reduced get PCA. Features
     and rank are chosen from the data, and axes that only follow sequencing depth are dropped. The matrix is read in
-    blocks, and is never changed or made dense.
+    blocks, and is never changed or made dense. Modalities of hashtags or guides label cells and do not describe them,
+    so they are left out, here and in `tl.integrate`.
 
     Parameters
     ----------
@@ -64,7 +65,7 @@ def reduce(
     batches = None if batch_key is None else store.complete_labels(data, batch_key, "batch_key").codes
     seed = draw_seed(np.random.default_rng(rng))  # the same for each modality, so that their order does not matter
 
-    results = []
+    mods, results = store.without_tags(data), []
     for mod in mods:
         checks.whole("n_comps", ranks[mod.name])
         values = mod.values(layers[mod.name])

@@ -5,6 +5,7 @@ from .containers import Data, Modality, PerModality, modalities, modality, per_m
 from .features import Feature, feature_values, locate
 from .points import views
 from .results import FORMAT_VERSION, Keys, embedding, graph, record, stored
+from .tags import without_tags
 
 __all__ = [
     "FORMAT_VERSION",
@@ -30,5 +31,6 @@ __all__ = [
     "required_column",
     "stored",
     "views",
+    "without_tags",
     "write_obs",
 ]

@@ -85,6 +85,11 @@ def aligned(data: Data, values: pd.Series, argument: str) -> pd.Series:
     return values.convert_dtypes().reindex(data.obs_names)
 
 
+def flags_key(groupby: str) -> str:
+    """Where in `uns["qc"]` the quality flags of some groups are by default."""
+    return "flags" if groupby == "integrated_cluster" else f"{groupby.replace('/', '_')}_flags"
+
+
 def write_obs(data: Data, key: str, values: Any, *, share: bool = False) -> None:
     """Write a column of the whole object.
 
@@ -93,6 +98,8 @@ def write_obs(data: Data, key: str, values: Any, *, share: bool = False) -> None
     """
     data.obs[key] = values
     data.uns.pop(f"{key}_colors", None)
+    if (flags := flags_key(key)) in data.uns.get("qc", ()):  # they were about the groups that this replaces
+        data.uns["qc"] = {name: entry for name, entry in data.uns["qc"].items() if name != flags}
     refresh_copies(data, key, values, share=share)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..core import checks
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
 
 
@@ -48,11 +49,12 @@ def feature_values(data: Data, features: Sequence[Feature], layer: PerModality[s
     """Cells by features: log-normalised if counts are stored, otherwise as stored. NaN where a cell is unmeasured."""
     mods = modalities(data)
     layers = per_modality(layer, mods, "layer")
+    checks.fits_in_memory(12.0 * len(data.obs_names) * len(features), "Those features", "Ask for fewer at a time.")
     out = np.full((len(data.obs_names), len(features)), np.nan, dtype=np.float32)
     for mod in mods:
         if wanted := [i for i, feature in enumerate(features) if feature.mod.name == mod.name]:
             columns, position = np.unique([features[i].column for i in wanted], return_inverse=True)
             values = mod.values(layers[mod.name])
             measured = values.found.n_detected > 0
-            out[mod.rows[measured][:, None], wanted] = values.columns(columns)[np.ix_(measured, position)]
+            out[mod.rows[measured][:, None], wanted] = values.columns(columns)[measured][:, position]
     return out

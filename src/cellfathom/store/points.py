@@ -8,6 +8,7 @@ from ..core.checks import enough_cells
 from ..core.diffusion.views import View
 from .containers import Data, Modality, PerModality, modalities, per_modality
 from .results import embedding
+from .tags import without_tags
 
 REDUCED = "X_reduced"
 
@@ -17,9 +18,8 @@ def views(data: Data, use_rep: PerModality[str]) -> dict[str, tuple[Modality, Vi
 
     A row of zeros or of NaN is a cell that the modality did not measure.
     """
-    mods = modalities(data)
-    keys, found = per_modality(use_rep, mods, "use_rep"), {}
-    for mod in mods:
+    keys, found = per_modality(use_rep, modalities(data), "use_rep"), {}
+    for mod in without_tags(data):
         key = keys[mod.name] or REDUCED
         try:
             points = np.nan_to_num(embedding(mod.adata, key, partial=True))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .containers import Data
+from ..core import checks
+from .containers import Data, modalities
 
 FORMAT_VERSION = 1
 
@@ -75,6 +76,11 @@ def embedding(data: Data, key: str, argument: str = "use_rep", *, partial: bool 
         remedy = f"Run cf.{step} first." if step else f"Set `{argument}` to one of {list(data.obsm)}."
         raise KeyError(f"There is no obsm[{key!r}]. {remedy}")
     source = data.X if name is None else data.obsm[name]
+    checks.fits_in_memory(
+        4.0 * source.shape[0] * source.shape[-1] if name is None else 0,
+        "A dense X",
+        "Run cf.pp.reduce, and use its axes.",
+    )
     points = np.asarray(source.toarray() if sparse.issparse(source) else source, dtype=np.float32)
     points = points.reshape(len(points), -1)
     broken = ~np.isfinite(points).all(axis=1)
@@ -89,6 +95,7 @@ def embedding(data: Data, key: str, argument: str = "use_rep", *, partial: bool 
 
 def graph(data: Data, neighbors_key: str) -> tuple[sparse.csr_array, np.ndarray | None]:
     """A neighbour graph in scanpy's format, made symmetric and without loops, and its points if they are known."""
+    modalities(data)  # checks the container
     entry = data.uns.get(neighbors_key)
     slot = entry.get("connectivities_key", "connectivities") if hasattr(entry, "get") else None
     if slot not in data.obsp:

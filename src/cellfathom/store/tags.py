@@ -33,6 +33,12 @@ def is_tag(mod: Modality) -> bool:
     return holds_tags(mod.name, mod.adata.var)
 
 
+def without_tags(data: Data) -> list[Modality]:
+    """The modalities that are reduced and integrated. Tags count only if they are all there is."""
+    mods = modalities(data)
+    return [mod for mod in mods if not is_tag(mod)] or mods
+
+
 def hashtags_among(var_names: pd.Index) -> np.ndarray:
     """Which antibodies are named as hashtags, such as `HTO_1` or `Hashtag3`."""
     return np.asarray(var_names.str.match(_HASHTAG), dtype=bool)

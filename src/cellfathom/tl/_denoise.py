@@ -64,7 +64,9 @@ def denoise(
         store.stored(data, neighbors_key, "tl.integrate"),
         store.per_modality(layer, store.modalities(data), "layer"),
     )
-    mods, verdict = store.modalities(data) if mod is None else [store.modality(data, mod)], entry["modalities"]
+    mods, verdict = store.without_tags(data) if mod is None else [store.modality(data, mod)], entry["modalities"]
+    if mod is not None and mod not in verdict.index:
+        raise ValueError(f"Modality {mod!r} was not integrated, so it cannot be denoised.")
     if key_added is not None:
         checks.fits_in_memory(
             sum(4 * m.n_cells * m.adata.n_vars for m in mods),

@@ -233,6 +233,7 @@ def _by_feature(
     """Some features by the used cells, in the whole object's order."""
     rows = np.flatnonzero(used[mod.rows])
     block = values.matrix.take(rows, columns)
+    checks.fits_in_memory(5.0 * block.data.nbytes, "Linking these genes", "Give fewer `genes` at a time.")
     entries = np.ones_like(block.data) if binary else values.normaliser.logged(block, values.factors[rows])
     cells = Block(block.indptr, block.indices, entries).to_csr(len(columns))
     return cells[np.argsort(mod.rows[rows])].T.tocsr()

@@ -85,7 +85,10 @@ def map_query(
     known = {name: store.labels(reference, name, "labels") for name in names}
 
     mods = store.modalities(query)
-    layers, pairs = store.per_modality(layer, mods, "layer"), match_modalities(mods, store.modalities(reference))
+    layers, pairs = (
+        store.per_modality(layer, mods, "layer"),
+        match_modalities(store.without_tags(query), store.without_tags(reference)),
+    )
     projected = [_project(ours, theirs, layers[ours.name]) for ours, theirs in pairs]
     old, new, coverage = zip(*projected, strict=True)
     if empty := np.count_nonzero(~np.any([view.measured for view in new], axis=0)):

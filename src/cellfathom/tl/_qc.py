@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from .. import store
 from ..store import qc
+from ..store.annotations import flags_key
 
 
 def flag_clusters(
@@ -38,7 +39,7 @@ def flag_clusters(
     """
     data = data.copy() if copy else data
     store.modalities(data)
-    default = "flags" if groupby == "integrated_cluster" else f"{groupby.replace('/', '_')}_flags"
+    default = flags_key(groupby)
     key, groups = store.Keys.of(data, key_added, default).uns, store.labels(data, groupby)
     if key in qc.RESERVED:
         raise ValueError(f"`key_added` is {key!r}, which cf.pp.qc uses. Choose another name.")
