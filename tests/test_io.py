@@ -186,10 +186,13 @@ def test_splitting_keeps_raw():
     np.testing.assert_array_equal(cf.split_modalities(adata[:, :2].copy())["prot"].raw.X, COUNTS[:, 1::2])
 
 
-def test_tags_are_warned_of(tmp_path):
-    features = [*FEATURES[:5], ("CMO301", "CMO301", "Multiplexing Capture")]
-    with pytest.warns(UserWarning, match="'multiplexing_capture' holds hashtags"):
-        cf.read(write_folder(tmp_path, COUNTS, BARCODES, features))
+@pytest.mark.parametrize(
+    ("kind", "name"), [("Multiplexing Capture", "multiplexing_capture"), ("Antibody Capture", "hashtags")]
+)
+def test_tags_get_a_modality_that_is_not_integrated(tmp_path, kind, name):
+    data = cf.read(write_folder(tmp_path, COUNTS, BARCODES, [*FEATURES[:5], ("CMO301", "CMO301", kind)]))
+    assert data[name].var_names.tolist() == ["CMO301"]
+    assert name not in [mod.name for mod in cf.store.without_tags(data)]
 
 
 def test_samples_are_named_after_what_differs(tmp_path):

@@ -10,7 +10,7 @@ import cellfathom as cf
 from cellfathom import store
 from cellfathom.core.counts import reduction
 from cellfathom.core.counts.axes import fit_axes
-from cellfathom.core.counts.blocks import Block
+from cellfathom.core.counts.blocks import Matrix
 from cellfathom.store.reduction import unpack
 
 
@@ -24,7 +24,7 @@ def test_axes_equal_dense_correspondence_analysis(counts):
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     weights = columns.sum() / (columns + np.median(columns) / 4)
     u, s, _ = np.linalg.svd((table - rows * columns / columns.sum()) * np.sqrt(weights / rows), full_matrices=False)
-    blocks = [Block.of(table[:700]), Block.of(table[700:])]
+    blocks = [Matrix(table[:700]).take(), Matrix(table[700:]).take()]
     axes = fit_axes(blocks, table.shape[1], 16, np.random.default_rng(0), relative=True)
     np.testing.assert_allclose(axes.variances[:8], s[:8] ** 2, rtol=1e-3)
     assert linalg.subspace_angles(axes.scores[:, :8] * np.sqrt(rows), u[:, :8]).max() < 0.02
