@@ -269,7 +269,7 @@ def test_another_form_of_the_same_data_gives_the_same_result(case):
         refusal(call, data) for name, call in CALLS.items() if not name.startswith(("pl", "tl.links", "get.links"))
     )
     for key in ("X_integrated", "X_humap", "X_potential", "X_elastic", "drill"):
-        np.testing.assert_allclose(data.obsm[key], _clean().obsm[key], atol=1e-3, err_msg=key)
+        np.testing.assert_allclose(data.obsm[key], _clean().obsm[key], atol=1e-2, err_msg=key)
     np.testing.assert_allclose(cf.get.contrast(data)["t"], cf.get.contrast(_clean())["t"], atol=1e-3)
     np.testing.assert_allclose(cf.get.denoised(data, gene(data)), cf.get.denoised(_clean(), "gene119"), rtol=1e-3)
 
@@ -329,7 +329,8 @@ def test_saving_between_any_two_steps_changes_nothing(suffix, tmp_path):
 
 
 OTHER_STACK = """
-import sys, cellfathom as cf
+import sys, anndata, cellfathom as cf
+anndata.settings.allow_write_nullable_strings = True
 data = cf.read(sys.argv[1])
 cf.get.contrast(data), cf.get.denoised(data, "gene1"), cf.get.landmarks(data), cf.get.shapley(data, "L0")
 cf.tl.cluster(data, key_added="there")

@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import numba
 from threadpoolctl import ThreadpoolController
@@ -42,6 +42,17 @@ def _thread_pools() -> ThreadpoolController:
 def serial_blas() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread. Its rounding follows its thread count, and its idle threads spin against ours."""
     return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def repeatable(function: F) -> F:
+    """Run a public function with `serial_blas`, so that its result is the same on any number of threads."""
+
+    @wraps(function)
+    def held(*args: Any, **kwargs: Any) -> Any:
+        with serial_blas():
+            return function(*args, **kwargs)
+
+    return cast(F, held)
 
 
 def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

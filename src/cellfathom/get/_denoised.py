@@ -7,9 +7,11 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
+from ..core.parallel import repeatable
 from ..store.denoiser import counts_of, read_denoiser
 
 
+@repeatable
 def denoised(data: store.Data, features: str | Sequence[str], *, mod: str | None = None) -> pd.DataFrame:
     """Estimate some features in every cell, even in one that lacks their modality.
 

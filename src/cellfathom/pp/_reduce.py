@@ -8,10 +8,12 @@ from .. import store
 from ..core import checks
 from ..core.counts import reduction
 from ..core.counts.batches import harmonise
+from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 from ..store.reduction import pack
 
 
+@repeatable
 def reduce(
     data: store.Data,
     *,

@@ -10,9 +10,11 @@ from ..core import checks
 from ..core.graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
 from ..core.graph.spectral import spectral_clusters
 from ..core.graph.walk import Walk
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 
 
+@repeatable
 def cluster(
     data: store.Data,
     *,

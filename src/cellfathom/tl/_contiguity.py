@@ -13,12 +13,14 @@ from ..core.manifolds.contiguity import (
     analyse,
     describe_features,
 )
+from ..core.parallel import repeatable
 from ..store.sheets import StoredSom
 from ._sheets import check_points
 
 _FEWEST_CELLS_PER_AXIS = 5
 
 
+@repeatable
 def contiguity(
     data: store.Data,
     *,
@@ -92,7 +94,7 @@ def contiguity(
         warnings.warn(
             f"With {n_linked:,} cells in {points.shape[1]:,} dimensions, some axes follow any graph by chance. "
             "Give `use_rep` fewer columns.",
-            stacklevel=2,
+            stacklevel=3,
         )
 
     view = analyse(points, neighbourhoods)

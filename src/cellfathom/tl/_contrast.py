@@ -14,9 +14,11 @@ from ..core.counts.values import Values
 from ..core.explanation import contrast as statistics
 from ..core.explanation.contrast import FEWEST_IN_GROUP
 from ..core.explanation.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
+from ..core.parallel import repeatable
 from ..store.contrasts import MODES, N_MARKERS, memberships, write_contrast
 
 
+@repeatable
 def contrast(
     data: store.Data,
     groupby: str | ArrayLike = "integrated_cluster",
@@ -170,7 +172,7 @@ def _check_scale(values: Values, mod: str, *, sums: bool) -> None:
         warnings.warn(
             f"Modality {mod!r} has negative values, so it is scaled and has no fold changes or detection rates. "
             "For those, name a `layer` of counts or logged values.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
@@ -202,7 +204,7 @@ def _rivals(
             f"have {dict(zip(names[:20], sizes.tolist(), strict=False))}. {remedy}"
         )
     if skipped := list(names[np.setdiff1d(wanted, list(rivals))]):
-        warnings.warn(f"Skipped in {mod!r}, for having fewer than {need} on one side: {skipped}.", stacklevel=3)
+        warnings.warn(f"Skipped in {mod!r}, for having fewer than {need} on one side: {skipped}.", stacklevel=4)
     return rivals
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.counts.values import Values
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..core.validation import analysis
 from ..core.validation.alignment import BOOTSTRAPS, Bootstrap
@@ -20,6 +21,7 @@ _MOST_ROWS = 1_000
 _ADVISED_SAMPLES = 8
 
 
+@repeatable
 def correspondence(
     data: store.Data,
     groupby: str | None = None,
@@ -130,7 +132,7 @@ def correspondence(
     if lacking := [name for name, df in zip(names, found.rows.df, strict=False) if np.isnan(df)]:
         warnings.warn(
             f"These have no region, as nearly all their counts come from one or two {resample}: {lacking}.",
-            stacklevel=2,
+            stacklevel=3,
         )
 
     params = {
@@ -215,7 +217,7 @@ def _samples(
             "resample='cells' works, but says nothing about other samples."
         )
     if len(strata) < _ADVISED_SAMPLES:
-        warnings.warn(f"With only {len(strata)} samples the regions are wide and their level is rough.", stacklevel=3)
+        warnings.warn(f"With only {len(strata)} samples the regions are wide and their level is rough.", stacklevel=4)
     codes = np.full(len(used), -1)
     codes[used] = samples
     return Units(codes, strata)

@@ -9,12 +9,14 @@ from ..core.denoising.denoiser import Denoiser, Geometry
 from ..core.denoising.trend import smooth_basis
 from ..core.diffusion.potential import patches
 from ..core.diffusion.weights import CONFIRMED
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..store.denoiser import KEY, counts_of, joint_walk, pack
 
 _PATCHES, _FEATURES_TO_FIT, _VALUES_TO_FIT = 600, (128, 640), 100_000_000
 
 
+@repeatable
 def denoise(
     data: store.Data,
     *,

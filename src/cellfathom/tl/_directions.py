@@ -5,9 +5,11 @@ import numpy as np
 from .. import store
 from ..core import checks
 from ..core.forest import directions as trends
+from ..core.parallel import repeatable
 from ..store.forest import plane_and_centre, write_directions
 
 
+@repeatable
 def directions(
     data: store.Data,
     basis: str = "forest",

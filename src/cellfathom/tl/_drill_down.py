@@ -10,6 +10,7 @@ from .. import store
 from ..core import checks
 from ..core.hierarchy import drill
 from ..core.hierarchy.frame import spread
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..store.drill import enclosing, selection
 from ..store.hierarchy import Hierarchy, scattered
@@ -17,6 +18,7 @@ from ._graphs import graph_and_points
 from ._refit import refit
 
 
+@repeatable
 def drill_down(
     data: store.Data,
     mask_obs: Any,
@@ -102,7 +104,7 @@ def drill_down(
         contents = {"weights": dict(zip(own.names, own.joint.weights.mean(axis=0).tolist(), strict=True))}
         if codes.max() == 0:
             warnings.warn(
-                f"There is nothing further to split: the {len(rows):,} cells are one population.", stacklevel=2
+                f"There is nothing further to split: the {len(rows):,} cells are one population.", stacklevel=3
             )
         data.obsm[keys.part("integrated")] = scattered(own.joint.points, rows, n)
     else:

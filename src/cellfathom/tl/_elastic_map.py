@@ -16,6 +16,7 @@ from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
 from ..core.manifolds import elastic
 from ..core.manifolds.surface import Projected, project
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..store.hierarchy import scattered
 from ..store.sheets import StoredSheet, zoomed_cells
@@ -24,6 +25,7 @@ from ._sheets import grid_for
 Schedule: TypeAlias = Sequence[tuple[float, float]] | None
 
 
+@repeatable
 def elastic_map(
     data: store.Data,
     *,
@@ -76,6 +78,7 @@ def elastic_map(
     return data if copy else None
 
 
+@repeatable
 def elastic_project(
     query: store.Data,
     reference: store.Data,
@@ -141,7 +144,7 @@ def elastic_project(
         warnings.warn(
             f"{far:,} of {len(rows):,} cells lie much further from the sheet than the reference's do, so their places "
             f"mean little. Either the reference lacks their types, or {use_rep!r} is another space. {remedy}",
-            stacklevel=2,
+            stacklevel=3,
         )
 
     _write(query, keys, placed, rows)
@@ -151,6 +154,7 @@ def elastic_project(
     return query if copy else None
 
 
+@repeatable
 def quasi_zoom(
     data: store.Data,
     mask_obs: Any = None,

@@ -16,9 +16,11 @@ from ..core.diffusion.views import N_NEIGHBOURS
 from ..core.diffusion.weights import weigh
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 
 
+@repeatable
 def integrate(
     data: store.Data,
     *,
@@ -73,7 +75,7 @@ def integrate(
     checks.one_of("method", method, ("weighted", "product", "alternating"))
     checks.whole("n_neighbors", n_neighbors, 2)
     keys, found = store.Keys.of(data, key_added, "integrated"), store.views(data, use_rep)
-    names = list(found) if method != "weighted" else sorted(found)
+    names = list(found) if method != "weighted" else sorted(found, key=lambda name: (found[name][0].kind, name))
     views, generator = [found[name][1] for name in names], np.random.default_rng(rng)
     measured = np.column_stack([view.measured for view in views])
     if empty := np.count_nonzero(~measured.any(axis=1)):
@@ -93,7 +95,7 @@ def integrate(
             warnings.warn(
                 f"{list(table.index[verdict.unpaired()])} holds structure that no other modality shares, so it gets "
                 "almost no weight. Usually the barcodes are mispaired. If they are right, set `weights`.",
-                stacklevel=2,
+                stacklevel=3,
             )
         recipe = Recipe(by_cell=given is None)
         joint = fuse(normalised, verdict.weights if given is None else given, n_neighbors, generator, recipe)

@@ -18,6 +18,7 @@ from ..core.counts.values import Values
 from ..core.explanation import links as linking
 from ..core.explanation.significance import log10_q
 from ..core.genome import Intervals
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..io.positions import read_positions
 from ..store.links import gene_ids, own_positions, peak_places
@@ -27,6 +28,7 @@ _DENSEST = 0.9
 _NO_POSITION = "no position"
 
 
+@repeatable
 def links(
     data: store.Data,
     genes: str | Sequence[str] | None = None,
@@ -165,7 +167,7 @@ def links(
         warnings.warn(
             f"Skipped {len(skipped):,} of {len(asked):,} genes, such as {skipped[0][0]!r} ({skipped[0][1]}). "
             "cf.get.links(data, skipped=True) lists them.",
-            stacklevel=2,
+            stacklevel=3,
         )
     own = pd.DataFrame({"gene": names[columns], **places._asdict()})[places.known]
     params = {"window": window, "batch_key": batch_key, "min_cells": min_cells, "genes": rna.name, "peaks": atac.name}

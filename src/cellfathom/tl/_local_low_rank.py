@@ -4,9 +4,11 @@ import numpy as np
 
 from .. import store
 from ..core.diffusion import low_rank
+from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 
 
+@repeatable
 def local_low_rank(
     data: store.Data,
     *,

@@ -13,6 +13,7 @@ from ..core.graph.walk import mean_over
 from ..core.hierarchy import novelty as novel
 from ..core.hierarchy import query as placing
 from ..core.linalg import indicator
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..store.matching import match_features, match_modalities
 from ..store.points import REDUCED
@@ -23,6 +24,7 @@ UNKNOWN = "unknown"
 _LEAST_COVERAGE, _FEWEST_TO_POOL = 0.5, 50
 
 
+@repeatable
 def map_query(
     query: store.Data,
     reference: store.Data,

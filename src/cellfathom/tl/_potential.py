@@ -5,10 +5,12 @@ import numpy as np
 from .. import store
 from ..core import checks
 from ..core.diffusion.potential import potential_embedding
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ._graphs import graph_and_points
 
 
+@repeatable
 def potential(
     data: store.Data,
     *,

@@ -25,7 +25,7 @@ def refit(data: store.Data, selected: np.ndarray, layer: store.PerModality[str],
     mods, seed = store.modalities(data), draw_seed(rng)
     layers, position = store.per_modality(layer, mods, "layer"), np.cumsum(selected) - 1
     names, views, depths = [], [], []
-    for mod in sorted(store.without_tags(data), key=lambda mod: mod.name):
+    for mod in sorted(store.without_tags(data), key=lambda mod: (mod.kind, mod.name)):
         earlier, rows = mod.adata.uns.get("reduced", {}).get("params", {}), np.flatnonzero(selected[mod.rows])
         source = layers[mod.name] or earlier.get("layer")
         values = mod.values(source) if selected.all() else mod.values_of(rows, source)

@@ -12,11 +12,13 @@ from ..core import checks
 from ..core.explanation.centroids import Space, explain
 from ..core.explanation.contrast import FEWEST_IN_GROUP
 from ..core.linalg import members_of
+from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed, sample_rows
 from ..store.hierarchy import Hierarchy
 from ..store.shapley import fitted_weights, pack_shapley
 
 
+@repeatable
 def shapley(
     data: store.Data,
     groupby: str = "integrated_cluster",
@@ -134,7 +136,7 @@ def _shares(
         weights = fitted_weights(data, groupby) if len(mods) > 1 else None
         if weights is not None and (unknown := set(names) - set(weights)):
             warnings.warn(
-                f"{sorted(unknown)} took no part in the integration: set `weights` to count it.", stacklevel=3
+                f"{sorted(unknown)} took no part in the integration: set `weights` to count it.", stacklevel=4
             )
     elif not isinstance(weights, Mapping) or set(weights) != set(names):
         raise ValueError(f"`weights` must be a mapping with an entry for each of {names}.")
@@ -166,5 +168,5 @@ def _wanted(groups: str | Sequence[str] | None, known: pd.Index, possible: pd.In
     if len(skipped) == len(asked):
         raise ValueError(f"There is nothing to explain. All `groups` were skipped, {why}")
     if skipped:
-        warnings.warn(f"Skipped, {why}", stacklevel=3)
+        warnings.warn(f"Skipped, {why}", stacklevel=4)
     return [name for name in asked if name in possible]

@@ -7,10 +7,12 @@ from .. import store
 from ..core import checks
 from ..core.manifolds import som as kohonen
 from ..core.manifolds.contiguity import GroupNeighbourhoods, analyse
+from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ._sheets import grid_for
 
 
+@repeatable
 def som(
     data: store.Data,
     *,

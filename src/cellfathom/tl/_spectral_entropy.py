@@ -6,9 +6,11 @@ from .. import store
 from ..core import checks
 from ..core.diffusion import entropy
 from ..core.diffusion.views import walk_on
+from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 
 
+@repeatable
 def spectral_entropy(
     data: store.Data,
     *,

@@ -11,11 +11,13 @@ from ..core import checks
 from ..core.forest import polar
 from ..core.forest.links import link
 from ..core.forest.measures import measures
+from ..core.parallel import repeatable
 from ..store.forest import times, write_forest
 
 _SWEPT_THRESHOLDS = np.arange(20) / 20
 
 
+@repeatable
 def topic_forest(
     data: store.Data,
     time_key: str,
@@ -83,7 +85,7 @@ def topic_forest(
     if len(distinct) < 2:
         raise ValueError(f"A forest needs at least two different times, and obs[{time_key!r}] has {len(distinct)}.")
     if left_out := len(data.obs_names) - len(cells):
-        warnings.warn(f"{left_out:,} cells have no finite time or no position, and are left out.", stacklevel=2)
+        warnings.warn(f"{left_out:,} cells have no finite time or no position, and are left out.", stacklevel=3)
 
     links = link(points, when, decay)
     threshold = max(float(np.nanmedian(links.score)) / 2, 0.0) if threshold is None else float(threshold)
