@@ -86,3 +86,8 @@ def test_bad_selections_are_refused(analysed, selection, message):
     with pytest.raises((ValueError, KeyError), match=message):
         cf.tl.drill_down(analysed, selection)
     assert "drill" not in analysed.obsm
+
+
+def test_another_result_is_not_replaced(analysed):
+    with pytest.raises(ValueError, match="already names"):
+        cf.tl.drill_down(analysed, "0", key_added="integrated")

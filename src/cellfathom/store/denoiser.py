@@ -58,7 +58,7 @@ def read_denoiser(data: Data, mod: Modality) -> tuple[Denoiser, Values]:
             f"The denoiser of {mod.name!r} is stale: it was fitted to {own['values']} values, and they are now "
             f"{values.found.scale}. Run cf.tl.denoise again, with the `layer` that holds the counts."
         )
-    patches, cells = np.ravel(data.obsm[f"{KEY}_patches"]), np.asarray(data.obsm[f"{KEY}_{mod.name}_cells"])
+    patches, cells = np.ravel(data.obsm[f"{KEY}_patches"]).astype(int), np.asarray(data.obsm[f"{KEY}_{mod.name}_cells"])
     walk = joint_walk(data, entry["params"]["neighbors_key"])
     geometry = Geometry(walk, np.asarray(data.obsm[f"{KEY}_basis"]), indicator(patches, patches.max() + 1))
     prior = Prior(**own["prior"]) if "prior" in own else None

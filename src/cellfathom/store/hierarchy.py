@@ -37,7 +37,7 @@ def write_hierarchy(
         edges = level.graph.tocoo()
         ends = level.cells[edges.row], level.cells[edges.col]
         data.obsp[keys.part(f"connectivities_{number}")] = sparse.csr_matrix((edges.data, ends), shape=(n, n))
-    data.obsm[keys.part("landmarks")] = np.column_stack(ancestors).astype(np.int32)
+    data.obsm[keys.part("landmarks")] = np.column_stack(ancestors).astype(float)  # mudata 0.3 cannot update integers
     write_obs(data, keys.part("level"), highest)
     data.uns[keys.uns] = record(data, "tl.humap", params, sizes=np.array([len(level.cells) for level in levels]))
 
@@ -78,7 +78,7 @@ class Hierarchy:
         if level == 0:
             return np.arange(len(self.data.obs_names))
         stored(self.data, self.keys.uns, "tl.humap")
-        numbers = np.asarray(self.data.obsm[self.keys.part("landmarks")])
+        numbers = np.asarray(self.data.obsm[self.keys.part("landmarks")], dtype=np.int64)
         return np.argsort(numbers[:, 0])[numbers[:, level]]
 
     def layout(self, level: int) -> np.ndarray:

@@ -101,7 +101,7 @@ def denoise(
         if key_added is not None:
             dense[name] = denoiser.rates(counts_of(modality, values, np.arange(modality.adata.n_vars)))[modality.rows]
 
-    data.obsm[f"{KEY}_basis"], data.obsm[f"{KEY}_patches"] = basis, members.indices[:, None].astype(np.int32)
+    data.obsm[f"{KEY}_basis"], data.obsm[f"{KEY}_patches"] = basis, members.indices[:, None].astype(np.float32)
     for modality in mods:
         data.obsm[f"{KEY}_{modality.name}_cells"] = cells[modality.name]
         if key_added is not None:
