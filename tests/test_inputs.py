@@ -331,6 +331,7 @@ def test_saving_between_any_two_steps_changes_nothing(suffix, tmp_path):
 OTHER_STACK = """
 import sys, anndata, cellfathom as cf
 anndata.settings.allow_write_nullable_strings = True
+anndata.settings.zarr_write_format = 2
 data = cf.read(sys.argv[1])
 cf.get.contrast(data), cf.get.denoised(data, "gene1"), cf.get.landmarks(data), cf.get.shapley(data, "L0")
 cf.tl.cluster(data, key_added="there")
@@ -343,7 +344,8 @@ data.write_zarr(sys.argv[2]) if sys.argv[2].endswith("zarr") else data.write(sys
 def test_results_cross_to_the_other_python_stack_and_back(suffix, tmp_path):
     data = cf.run(alone(), copy=True) if suffix == "h5ad" else _clean().copy()
     refusals(data)
-    saved_and_read(data, tmp_path, suffix)
+    with anndata.settings.override(zarr_write_format=2):
+        saved_and_read(data, tmp_path, suffix)
     paths = [tmp_path / f"{name}.{suffix}" for name in ("saved", "back")]
     subprocess.run([os.environ["CELLFATHOM_OTHER_PYTHON"], "-c", OTHER_STACK, *paths], check=True)
     back = cf.read(paths[1])

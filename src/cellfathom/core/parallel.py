@@ -55,6 +55,21 @@ def repeatable(function: F) -> F:
     return cast(F, held)
 
 
+def remembered(method: Callable[[Any], Any]) -> Any:
+    """A property that is computed once.
+
+    On Python 3.11, `cached_property` holds one lock for all instances, so it deadlocks if the method waits for threads
+    that read the same property of another instance.
+    """
+
+    def get(self: Any) -> Any:
+        if method.__name__ not in vars(self):
+            vars(self)[method.__name__] = method(self)
+        return vars(self)[method.__name__]
+
+    return property(get)
+
+
 def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield `function(item)` in order, computed on all threads and only a few items ahead."""
     n_threads = numba.config.NUMBA_NUM_THREADS

@@ -61,7 +61,11 @@ def write_streamed(mdata: MuData, counts: Mapping[str, Iterator[sparse.csr_array
     with staged(Path(path).parent) as stage, quietly():
         mdata.write_zarr(stage / Path(path).name)
         root = zarr.open_group(stage / Path(path).name, mode="a", use_consolidated=False)
-        quick = zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")  # reads 2.5 times as fast as the default
+        quick = (  # it reads 2.5 times as fast as the default
+            zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")
+            if root.metadata.zarr_format == 3
+            else {"id": "blosc", "cname": "lz4"}
+        )
         for name, blocks in counts.items():
             group, ends = root["mod"][name].create_group("X", overwrite=True), [np.zeros(1, dtype=np.int64)]
             group.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": mdata[name].shape})

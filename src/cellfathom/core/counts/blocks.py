@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import checks
-from ..parallel import add_up, each, kernel, serial_blas, spans
+from ..parallel import add_up, each, kernel, remembered, serial_blas, spans
 from .sources import read_rows
 
 R = TypeVar("R")
@@ -149,7 +149,7 @@ class Matrix:
         """About how many non-zeros so many rows hold in some columns."""
         return n_rows * float(self._detection[slice(None) if columns is None else columns].sum())
 
-    @cached_property
+    @remembered
     def _detection(self) -> np.ndarray:
         """The share of the first rows in which each column is not zero."""
         n_rows = min(self.shape[0], _ROWS_TO_GAUGE_DENSITY)
@@ -188,7 +188,7 @@ class Matrix:
         read, shared = self._task(_some_rows), self._shared(table)
         return (read(chunks[chunk], some - starts[chunk], shared) for chunk, some in groups)
 
-    @cached_property
+    @remembered
     def _chunks(self) -> tuple[np.ndarray, Any]:
         """The first row of each part of the source that is read at once and, for a Dask array, those parts."""
         if self._is_dask:
