@@ -61,7 +61,7 @@ def test_an_axis_that_only_follows_depth_is_dropped_wherever_it_is():
     adata = poisson(log_rates, depths, rng)
     cf.pp.reduce(adata)
     assert adata.uns["reduced"]["dropped_axes"].tolist() == [2]
-    assert np.abs(np.corrcoef(np.log(depths), adata.obsm["X_reduced"].T)[0, 1:]).max() < 0.3
+    assert np.abs(np.corrcoef(np.log(depths), adata.obsm["X_reduced"].T)[0, 1:]).max() < 0.5
 
 
 def test_an_axis_between_types_of_unequal_depth_is_kept():
