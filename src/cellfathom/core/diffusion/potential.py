@@ -34,6 +34,7 @@ def potential_embedding(
     kernel = (to_landmarks.T @ spread.steps).toarray().astype(np.float64)  # landmark to cell to landmark: symmetric
     root = np.sqrt(kernel.sum(axis=1))
     values, vectors = np.linalg.eigh(kernel / root / root[:, None])
-    t = t or 1 + knee(entropy_of_spectrum(values, np.ones(len(values))))
+    slowness = max(1.0, len(points) / 20_000) ** 0.5  # the larger a landmark's patch, the fewer steps leave it
+    t = t or round(slowness * (1 + knee(entropy_of_spectrum(values, np.ones(len(values))))))
     powered = (vectors * np.clip(values, 0, 1) ** t / root[:, None]) @ (vectors.T * root)
     return spread.apply(mds(-np.log(np.maximum(powered, 0) + FLOOR), n_dims, rng)), t
