@@ -15,7 +15,8 @@ def harmonise(scores: np.ndarray, batches: np.ndarray, seed: int) -> np.ndarray:
         return scores
     n_clusters = int(np.clip(measured.sum() // 30, 2, 100))
     table = pd.DataFrame({"batch": batches[measured]})
-    found = harmonypy.run_harmony(scores[measured], table, "batch", nclust=n_clusters, verbose=False, random_state=seed)
-    corrected = np.zeros_like(scores)
-    corrected[measured] = found.Z_corr
+    corrected = scores.copy()
+    for attempt in range(2):  # the first round's clusters still follow the batches, so a fresh start removes much more
+        options = {"nclust": n_clusters, "verbose": False, "random_state": seed + attempt}
+        corrected[measured] = harmonypy.run_harmony(corrected[measured], table, "batch", **options).Z_corr
     return corrected
