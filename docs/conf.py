@@ -5,7 +5,7 @@ import cellfathom
 project, release = "cellfathom", cellfathom.__version__
 copyright = "2027, the cellfathom developers"  # noqa: A001
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build", "**/.ipynb_checkpoints"]
+exclude_patterns = ["_build", "jupyter_execute", "**/.ipynb_checkpoints"]
 html_theme, html_title = "furo", "cellfathom"
 default_role = "literal"
 autodoc_typehints = "none"
