@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import kneighbors_graph
+from streaming import small_blocks
 
 import cellfathom as cf
 from cellfathom.core import genome
+from cellfathom.core.explanation import links
 from cellfathom.core.genome import Intervals
 from cellfathom.io.positions import read_positions
 
@@ -259,8 +261,17 @@ def test_near_pairs_of_the_cortex_score_above_random_ones(real_data):
     assert found[0]["log10_q"].min() < np.log10(0.05) < found[1]["log10_q"].min()
 
 
-def test_counts_on_disk_give_the_same(planted, tmp_path):
-    planted.write(tmp_path / "counts.h5mu")
-    backed = cf.read(tmp_path / "counts.h5mu", backed=True)
-    cf.tl.links(backed, window=WINDOW, key_added="again")
-    pd.testing.assert_frame_equal(cf.get.links(backed, key="again"), cf.get.links(planted))
+@pytest.mark.parametrize("places", [(True, True), ("dask", "dask"), ("dask", False), (False, "dask")])
+def test_counts_give_the_same_wherever_they_are_and_in_any_order(planted, tmp_path, places):
+    joined(rna=planted["rna"].copy(), atac=planted["atac"][::-1].copy()).write(tmp_path / "counts.h5mu")
+    rna, atac = (cf.read(tmp_path / "counts.h5mu", backed=backed) for backed in places)
+    mdata = joined(rna=rna["rna"], atac=atac["atac"])
+    with small_blocks():
+        cf.tl.links(mdata, window=WINDOW)
+    pd.testing.assert_frame_equal(cf.get.links(mdata), cf.get.links(planted), rtol=1e-3)
+
+
+def test_genes_may_be_taken_a_few_at_a_time(planted, monkeypatch):
+    monkeypatch.setattr(links, "_GENES_AT_ONCE", 70)
+    cf.tl.links(planted, window=WINDOW, key_added="again")
+    pd.testing.assert_frame_equal(cf.get.links(planted, key="again"), cf.get.links(planted), rtol=1e-3)

@@ -79,11 +79,19 @@ def test_a_mask_of_the_wrong_kind_is_refused(uneven):
 
 
 @pytest.mark.parametrize("part", ["data", "indices"])
-def test_an_incomplete_store_is_refused(tmp_path, part):
+@pytest.mark.parametrize("backed", [False, True, "dask"])
+def test_an_incomplete_store_is_refused(tmp_path, part, backed):
     cf.datasets.simulate(100, path=tmp_path / "a.zarr")
     next((tmp_path / "a.zarr/mod/atac/X" / part).rglob("0")).unlink()
     with pytest.raises(ValueError, match=f"atac/X/{part} are missing"):
-        cf.pp.reduce(read_lazy(tmp_path / "a.zarr"))
+        cf.read(tmp_path / "a.zarr", backed=backed)
+
+
+def test_a_store_that_is_emptied_while_open_is_refused(tmp_path):
+    data = cf.datasets.simulate(100, path=tmp_path / "a.zarr")
+    next((tmp_path / "a.zarr/mod/atac/X/data").rglob("0")).unlink()
+    with pytest.raises(ValueError, match="overwritten while open"):
+        cf.pp.reduce(data)
 
 
 def in_memory(convert):

@@ -21,6 +21,7 @@ from anndata import AnnData
 from ..core import checks
 from ..store import Data, tags
 from ..store.building import assemble, quietly, split_modalities
+from ..store.on_disk import require_chunks
 from . import tenx
 from .lazy import read_lazy
 
@@ -49,8 +50,12 @@ def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -
     require(path)
     if backed and not is_container(path):
         raise ValueError(f"Only an .h5mu, .h5ad or .zarr can stay on disk. Read {path} without `backed`, and save it.")
+    if is_container(path) and not backed:
+        checks.fits_in_memory(bytes_of_counts(path), "Reading the counts", "Leave them on disk, with backed=True.")
     with _explained(path), quietly():
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
+        if is_container(path) and path.is_dir():
+            _require_whole(path)
         if backed:
             data = read_lazy(path, dask=backed == "dask")
         else:
@@ -75,15 +80,23 @@ def is_container(path: Path) -> bool:
 def bytes_of_counts(path: Path) -> int:
     """The memory that a container's X, layers and `raw` would take, from its metadata alone."""
 
-    def size(group: Any, names: Any) -> int:
-        elements = [group[name] for name in names if name in group]
-        return sum(
-            math.prod(e.shape or [0]) * e.dtype.itemsize if hasattr(e, "shape") else size(e, e) for e in elements
-        )
-
     with _explained(path), quietly(), _opened(path) as root:
-        parts = [root["mod"][name] for name in root["mod"]] if "mod" in root else [root]
-        return sum(size(part, ("X", "layers", "raw/X")) for part in parts)
+        arrays = [m for e in _matrices(root) for m in ([e] if hasattr(e, "shape") else map(e.__getitem__, e))]
+        return sum(math.prod(array.shape or [0]) * array.dtype.itemsize for array in arrays)
+
+
+def _matrices(root: Any) -> Iterator[Any]:
+    """The elements of every modality's X, layers and `raw`."""
+    for part in [root["mod"][name] for name in root["mod"]] if "mod" in root else [root]:
+        names = ["X", "raw/X", *(f"layers/{name}" for name in part.get("layers", ()))]
+        yield from (part[name] for name in names if name in part)
+
+
+def _require_whole(path: Path) -> None:
+    for element in _matrices(zarr.open_group(path, mode="r")):
+        if not hasattr(element, "shape") and min(element.attrs["shape"]) > 1:
+            for part in ("data", "indices"):
+                require_chunks(element[part])
 
 
 @contextmanager

@@ -104,16 +104,15 @@ class OnDisk(CSRDataset):
         arrays = self._data[entries], self._indices[entries], self._indptr[start : stop + 1] - entries.start
         part = sparse.csr_matrix(arrays, shape=(stop - start, self._width))
         if self.backend == "zarr":
-            _refuse_missing_chunks(self._data, part.data)
-            if not part.has_canonical_format:
-                _refuse_missing_chunks(self._indices, part.indices)
+            runs = part.data[: part.nnz // _LONG_RUN * _LONG_RUN].reshape(-1, _LONG_RUN)
+            if not runs[runs[:, 0] == 0].any(axis=1).all():  # the store may have been emptied since it was opened
+                require_chunks(self._data)
         return part
 
 
-def _refuse_missing_chunks(array: zarr.Array, read: np.ndarray) -> None:
+def require_chunks(array: zarr.Array) -> None:
     """Zarr reads a chunk whose file is gone as zeros, and a sparse matrix has no reason to store a long run of them."""
-    runs = read[: len(read) // _LONG_RUN * _LONG_RUN].reshape(-1, _LONG_RUN)
-    if not runs[runs[:, 0] == 0].any(axis=1).all() and array.nchunks_initialized < array.nchunks:
+    if array.nchunks_initialized < array.nchunks and array.size >= _LONG_RUN:
         raise ValueError(
             f"Chunks of {array.store_path} are missing: the store is incomplete, or was overwritten while open. "
             "Copy it again, and write results to another path."

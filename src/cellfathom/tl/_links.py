@@ -7,14 +7,12 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from .. import store
 from ..core import checks, genome
-from ..core.counts.blocks import Block
+from ..core.counts.blocks import Rows
 from ..core.counts.summary import group_sums
 from ..core.counts.survey import Kind
-from ..core.counts.values import Values
 from ..core.explanation import links as linking
 from ..core.explanation.significance import log10_q
 from ..core.genome import Intervals
@@ -139,20 +137,21 @@ def links(
     ready = np.flatnonzero(reasons == "")
     ready = ready[np.lexsort((places.start[ready], places.chrom[ready]))]  # neighbours share their peaks
     left, right = genome.within(places.take(ready), peaks.take(varying), window)
-    gene, peak, (paired, left) = ready[left], varying[right], np.unique(left, return_inverse=True)
-    reasons[np.delete(ready, paired)] = (
+    gene, peak = ready[left], varying[right]
+    reasons[np.delete(ready, left)] = (
         f"no peak within {window:,} bases is open in {min_cells} cells and closed in as many"
     )
     _require_some(reasons, names[columns])
     background, strata = linking.draw_background(varying, n_open, np.random.default_rng(rng))
-    held = np.union1d(peak, background)
+    rows = np.flatnonzero(used[rna.rows])
+    cells = rna.rows[rows]
+    same_cells = Rows(opened.matrix, atac.to_whole(np.arange(len(atac.rows)))[cells])
     scores = linking.score(
-        _by_feature(rna, expressed, used, columns[ready[paired]], binary=False),
-        _by_feature(atac, opened, used, held, binary=True),
-        linking.nuisances([depth[used] for depth in depths], batches[used]),
-        (left, np.searchsorted(held, peak)),
-        np.searchsorted(held, background),
-        strata[held],
+        linking.Paired(expressed.matrix.subset(rows), expressed.normaliser, expressed.factors[rows], same_cells),
+        linking.nuisances([depth[cells] for depth in depths], batches[cells]),
+        (columns[gene], peak),
+        background,
+        strata,
     )
     reasons[gene[np.isnan(scores.z)]] = f"constant, or fewer than {linking.FEWEST_BACKGROUND} peaks outside its window"
     _require_some(reasons, names[columns])
@@ -227,18 +226,6 @@ def _require_some(reasons: np.ndarray, names: pd.Index) -> None:
     if not (reasons == "").any():
         causes = [f"{len(own):,} such as {own[0]!r}: {reason}" for reason, own in names.groupby(reasons).items()]
         raise ValueError(f"No gene can be linked ({'; '.join(causes)}). Check `positions`, `window` and `min_cells`.")
-
-
-def _by_feature(
-    mod: store.Modality, values: Values, used: np.ndarray, columns: np.ndarray, *, binary: bool
-) -> sparse.csr_array:
-    """Some features by the used cells, in the whole object's order."""
-    rows = np.flatnonzero(used[mod.rows])
-    block = values.matrix.take(rows, columns)
-    checks.fits_in_memory(5.0 * block.data.nbytes, "Linking these genes", "Give fewer `genes` at a time.")
-    entries = np.ones_like(block.data) if binary else values.normaliser.logged(block, values.factors[rows])
-    cells = Block(block.indptr, block.indices, entries).to_csr(len(columns))
-    return cells[np.argsort(mod.rows[rows])].T.tocsr()
 
 
 def _storable(table: pd.DataFrame) -> pd.DataFrame:

@@ -93,6 +93,13 @@ def _select(
         out_indptr[position + 1] = filled
 
 
+class Rows(NamedTuple):
+    """Distinct rows of a matrix, in any order. As a `per_cell` argument of another's pass, they come as a `Block`."""
+
+    matrix: Matrix
+    rows: np.ndarray
+
+
 class Matrix:
     """A cells-by-features matrix, or some rising `rows` of one, that is only ever read in blocks of rows.
 
@@ -116,11 +123,11 @@ class Matrix:
         """Some rising rows, unread."""
         return Matrix(self._source, self._in_source(rows))
 
-    def map(self, function: Callable[..., R], *per_cell: np.ndarray) -> Iterator[R]:
+    def map(self, function: Callable[..., R], *per_cell: np.ndarray | Rows) -> Iterator[R]:
         """Each block's result, in order."""
         return self._results(self._map(function, per_cell, self._spans(BLOCK_ENTRIES)))
 
-    def sum(self, function: Callable[..., R], *per_cell: np.ndarray, result_size: int = 0) -> R:
+    def sum(self, function: Callable[..., R], *per_cell: np.ndarray | Rows, result_size: int = 0) -> R:
         """The sum of the blocks' results, which are new arrays or tuples of new arrays.
 
         Results with many numbers (`result_size`) get larger blocks, so that adding them up does not dominate.
@@ -165,7 +172,7 @@ class Matrix:
 
     # The methods below give values or, for a Dask array, the tasks that `_results` turns into values.
 
-    def _map(self, function: Callable[..., Any], per_cell: Sequence[np.ndarray], cuts: Sequence[Span]) -> Iterator[Any]:
+    def _map(self, function: Callable[..., Any], per_cell: Sequence[Any], cuts: Sequence[Span]) -> Iterator[Any]:
         apply, shared = self._task(_apply), self._shared(function)
 
         def of_span(span: Span) -> Any:
@@ -173,9 +180,16 @@ class Matrix:
                 pieces = [Block(*read_rows(self._source, *span))]
             else:
                 pieces = list(self._pieces(self._in_source(np.arange(*span))))
-            return apply(shared, pieces, *(array[slice(*span)] for array in per_cell))
+            return apply(shared, pieces, *(self._cut(argument, slice(*span)) for argument in per_cell))
 
         return map(of_span, cuts) if self._is_dask else each(of_span, cuts)
+
+    def _cut(self, argument: np.ndarray | Rows, cells: slice) -> Any:
+        if not isinstance(argument, Rows):
+            return argument[cells]
+        other, (rising, places) = argument.matrix, np.unique(argument.rows[cells], return_inverse=True)
+        block = other._task(_apply)(Block.select, list(other._pieces(other._in_source(rising))), places)
+        return block if self._is_dask else next(other._results(iter([block])))
 
     def _pieces(self, rows: np.ndarray, table: np.ndarray | None = None) -> Iterator[Any]:
         """Some rising rows of the source, a chunk at a time. Chunks without any are not read."""

@@ -6,19 +6,25 @@ background. Correlations of sparse values have long tails, so p comes from the b
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg import sparse_dot
-from ..parallel import each
+from ..counts.blocks import Block, Matrix, Rows, renumbering
+from ..counts.values import Normaliser
+from ..linalg import csr_arrays, row_norms
+from ..parallel import kernel, spans
 from ..seeds import sample_rows
 
+R = TypeVar("R")
+
 FEWEST_BACKGROUND = 50
-_BACKGROUND, _PER_STRATUM, _GENES_AT_ONCE = 3_000, 250, 64
+_BACKGROUND, _PER_STRATUM, _GENES_AT_ONCE = 3_000, 250, 4_096
 _TAIL = 0.015
 """Beyond the top and the bottom of this share of the background, its tails are taken to fall exponentially."""
 
@@ -49,40 +55,107 @@ def draw_background(peaks: np.ndarray, n_open: np.ndarray, rng: np.random.Genera
     return np.concatenate([sample_rows(part, _BACKGROUND // len(parts), rng) for part in parts]), strata
 
 
+@dataclass(frozen=True)
+class Paired:
+    """The cells that are used: their genes, with a factor to the median depth, and their peaks."""
+
+    genes: Matrix
+    normaliser: Normaliser
+    factors: np.ndarray
+    peaks: Rows
+
+    def sum(
+        self, function: Callable[..., R], genes: np.ndarray, *per_cell: np.ndarray, result_size: int = 0
+    ) -> R:
+        """Add up `function(expression, opened, *per_cell)`: some genes' logged values, and 1 for each open peak."""
+        table, normaliser = renumbering(genes, self.genes.shape[1]), self.normaliser
+
+        def of_block(block: Block, opened: Block, factors: np.ndarray, *others: np.ndarray) -> R:
+            block = block.select(columns=table)
+            logged = block._replace(data=normaliser.logged(block, factors)).to_csr(len(genes))
+            return function(logged, opened._replace(data=np.ones_like(opened.data)), *others)
+
+        return self.genes.sum(of_block, self.peaks, self.factors, *per_cell, result_size=result_size)
+
+
 def score(
-    expression: sparse.csr_array,
-    opened: sparse.csr_array,
-    basis: np.ndarray,
-    pairs: tuple[np.ndarray, np.ndarray],
-    background: np.ndarray,
-    strata: np.ndarray,
+    cells: Paired, basis: np.ndarray, pairs: tuple[np.ndarray, np.ndarray], background: np.ndarray, strata: np.ndarray
 ) -> Scores:
-    """Score pairs of rows of `expression`, rising, and of the binary `opened`, which both have a column for each cell.
+    """Score pairs of columns. The pairs of one gene must be side by side.
 
-    A gene's own peaks are left out of its background. Its scores are NaN if too little of that remains.
+    Only sums over the cells are needed, so the counts are streamed. A gene's own peaks are left out of its background,
+    and its scores are NaN if too little of that remains.
     """
-    genes, peaks = pairs
-    n_open = np.diff(opened.indptr)
-    lengths = np.sqrt(np.maximum(n_open - ((opened @ basis) ** 2).sum(axis=1), 1e-6 * n_open))
-    distant, starts = opened[background], np.searchsorted(genes, np.arange(expression.shape[0] + 1))
+    starts = np.append(np.flatnonzero(np.diff(pairs[0], prepend=-1)), len(pairs[0]))
+    genes, peaks, n_peaks = pairs[0][starts[:-1]], pairs[1], cells.peaks.matrix.shape[1]
 
-    def some_genes(first: int) -> np.ndarray:
-        last = min(first + _GENES_AT_ONCE, expression.shape[0])
-        values = expression[first:last].toarray().T.astype(np.float64)
-        residuals = values - basis @ (basis.T @ values)
-        norms = np.linalg.norm(residuals, axis=0)
-        residuals /= np.where(norms > 1e-6 * np.linalg.norm(values, axis=0), norms, np.inf)
-        near = np.unique(peaks[starts[first] : starts[last]])
-        observed = sparse_dot(opened[near], residuals) / lengths[near, None]
-        null = (sparse_dot(distant, residuals) / lengths[background, None]).T
-        found = []
-        for i, gene in enumerate(range(first, last)):
-            own = peaks[starts[gene] : starts[gene + 1]]
-            r, usable = observed[np.searchsorted(near, own), i], ~np.isin(background, own, kind="table")
-            found.append([r, *_against(r, strata[own], null[i, usable], strata[background[usable]])])
-        return np.hstack(found)
+    def on_basis(logged: sparse.csr_array, opened: Block, basis: np.ndarray) -> tuple[np.ndarray, ...]:
+        sides = logged.astype(np.float64), opened.to_csr(n_peaks).astype(np.float64)
+        return tuple(part for side in sides for part in (side.T @ basis, side.power(2).sum(axis=0)))
 
-    return Scores(*np.hstack(list(each(some_genes, range(0, expression.shape[0], _GENES_AT_ONCE)))))
+    of_genes, squares, of_peaks, n_open = cells.sum(on_basis, genes, basis)
+    left = squares - row_norms(of_genes)
+    gene_lengths = np.sqrt(np.where(left > 1e-10 * squares, left, np.inf))
+    peak_lengths = np.sqrt(np.maximum(n_open - row_norms(of_peaks), 1e-6 * n_open))
+
+    def some_genes(first: int, stop: int) -> Iterator[np.ndarray]:
+        bounds = starts[first : stop + 1] - starts[first]
+        near = peaks[starts[first] : starts[stop]]
+        products = partial(_products, bounds=bounds, near=near, background=background, n_peaks=n_peaks)
+        observed, null = cells.sum(products, genes[first:stop], result_size=(stop - first) * len(background))
+        distant = of_peaks[background]
+        for i, gene in enumerate(range(first, stop)):
+            own = slice(*bounds[i : i + 2])
+            usable = ~np.isin(background, near[own], kind="table")
+            r = (observed[own] - of_peaks[near[own]] @ of_genes[gene]) / (gene_lengths[gene] * peak_lengths[near[own]])
+            others = (null[i] - distant @ of_genes[gene]) / (gene_lengths[gene] * peak_lengths[background])
+            yield np.array([r, *_against(r, strata[near[own]], others[usable], strata[background[usable]])])
+
+    return Scores(*np.hstack([found for span in spans(len(genes), _GENES_AT_ONCE) for found in some_genes(*span)]))
+
+
+def _products(
+    logged: sparse.csr_array, opened: Block, *, bounds: np.ndarray, near: np.ndarray, background: np.ndarray, n_peaks: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's sum over the cells in which a peak is open: for `near[bounds[i]:bounds[i + 1]]`, and the background."""
+    distinct, places = np.unique(near, return_inverse=True)
+    by_peak = opened.select(columns=renumbering(distinct, n_peaks)).to_csr(len(distinct)).tocsc()
+    by_cell = opened.select(columns=renumbering(background, n_peaks))
+    out = np.empty(len(near)), np.empty((logged.shape[1], len(background)), dtype=np.float32)
+    _multiply(*csr_arrays(logged.tocsc()), *csr_arrays(by_peak)[:2], bounds, places, *by_cell[:2], *out)
+    return out
+
+
+@kernel
+def _multiply(
+    gene_starts: np.ndarray,
+    gene_cells: np.ndarray,
+    logged: np.ndarray,
+    peak_starts: np.ndarray,
+    peak_cells: np.ndarray,
+    bounds: np.ndarray,
+    near: np.ndarray,
+    cell_starts: np.ndarray,
+    cell_background: np.ndarray,
+    observed: np.ndarray,
+    null: np.ndarray,
+) -> None:
+    dense, sums = np.zeros(len(cell_starts) - 1), np.zeros(null.shape[1])
+    for gene in range(len(null)):
+        for entry in range(gene_starts[gene], gene_starts[gene + 1]):
+            cell, value = gene_cells[entry], logged[entry]
+            dense[cell] = value
+            for peak in cell_background[cell_starts[cell] : cell_starts[cell + 1]]:
+                sums[np.uint32(peak)] += value
+        for pair in range(bounds[gene], bounds[gene + 1]):
+            total = 0.0
+            for cell in peak_cells[peak_starts[near[pair]] : peak_starts[near[pair] + 1]]:
+                total += dense[np.uint32(cell)]
+            observed[pair] = total
+        for cell in gene_cells[gene_starts[gene] : gene_starts[gene + 1]]:
+            dense[cell] = 0
+        for peak in range(len(sums)):
+            null[gene, peak], sums[peak] = sums[peak], 0
 
 
 def _against(
