@@ -31,7 +31,7 @@ def test_the_grid_gives_the_exact_repulsion(n_dims):
 
 def test_a_mobility_of_zero_pins_a_point():
     start, graph = np.random.default_rng(0).normal(size=(50, 2)).astype("f4"), sparse.csr_array(np.eye(50)[::-1])
-    moved = layout.optimise(start, graph, np.arange(50) % 2.0, epochs=20, attraction=1)
+    moved = layout.optimise(start, graph, np.arange(50) % 2.0, epochs=20, attraction=1, home=np.zeros(50))
     np.testing.assert_array_equal((moved == start).all(axis=1), np.arange(50) % 2 == 0)
 
 

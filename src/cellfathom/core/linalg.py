@@ -78,6 +78,14 @@ def unit_rows(points: np.ndarray, softness: float = 0.0) -> np.ndarray:
     return points / np.sqrt(row_norms(points) + np.float32(softness + TINY))[:, None]
 
 
+def largest(values: np.ndarray, n: int | None) -> np.ndarray:
+    """The positions of the n largest values, or of all, falling. Of equals the first comes first."""
+    if n is None or n >= len(values):
+        return np.argsort(-values, kind="stable")
+    candidates = np.flatnonzero(values >= np.partition(values, -n)[-n])
+    return candidates[np.argsort(-values[candidates], kind="stable")[:n]]
+
+
 def indicator(codes: np.ndarray, n_groups: int) -> sparse.csr_array:
     """Groups by items, with a 1 where the item is in the group. A negative code is in none."""
     members = np.flatnonzero(codes >= 0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import store
 from ..core.counts.summary import moments
+from ..core.linalg import largest
 from .catalogue import Catalogue
 from .features import Reader, denoisable
 from .packing import Packed
@@ -51,7 +52,7 @@ def _most_telling(mod: store.Modality, reader: Reader) -> list[str]:
         scores = np.asarray(mod.adata.varm["contrast_t"]).max(axis=1)
     else:
         scores = moments(reader.values(mod), np.zeros(len(mod.rows), dtype=np.int64), 1).of(0).variance()
-    return mod.adata.var_names[np.argsort(-scores, kind="stable")[:_MOST_FEATURES]].tolist()
+    return mod.adata.var_names[largest(scores, _MOST_FEATURES)].tolist()
 
 
 def _candidates(catalogue: Catalogue, reader: Reader) -> list[tuple[str, str]]:

@@ -75,9 +75,7 @@ class Reader:
         own = mod.to_whole(np.where(values.found.n_detected > 0, np.arange(len(mod.rows)), -1), fill=-1)[self._rows]
         places = np.flatnonzero(own >= 0)
         places = places[np.argsort(own[places])]
-        block = values.matrix.take(own[places], columns)
-        logged = block._replace(data=values.normaliser.logged(block, values.factors[own[places]]))
-        by_feature = logged.to_csr(len(columns)).tocsc()
+        by_feature = values.take(own[places], columns).to_csr(len(columns)).tocsc()
         blank = np.where(own >= 0, 0, np.nan).astype(np.float32)
 
         def pack(i: int) -> Packed:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
+from ..core.linalg import largest
 from ..store.contrasts import read_contrast
 from ..store.links import genes_of_peaks
 
@@ -63,15 +64,15 @@ def contrast(
     tables = []
     for modality, (entry, statistics) in zip(mods, found, strict=True):
         columns = np.flatnonzero(pd.Index(entry["groups"]).isin(known if wanted is None else wanted))
-        order = np.argsort(-statistics.t[:, columns].T, axis=1, kind="stable")[:, :n_features]
-        rows, columns = order.ravel(), np.repeat(columns, order.shape[1])
+        best = [largest(statistics.t[:, column], n_features) for column in columns]
+        rows, columns = np.concatenate([columns[:0], *best]), np.repeat(columns, [len(own) for own in best])
         table: dict[str, Any] = {
             "mod": pd.Categorical([modality.name], [m.name for m in mods]).repeat(len(rows)),
             "group": pd.Categorical(entry["groups"], known)[columns],
             "feature": modality.adata.var_names[rows],
         }
         table |= {name: values[rows, columns] for name, values in statistics._asdict().items()}
-        if modality.kind == "atac" and (genes := genes_of_peaks(data, modality, links_key)) is not None:
-            table["gene"] = genes[rows]
+        if modality.kind == "atac" and (genes := genes_of_peaks(data, modality, links_key, rows)) is not None:
+            table["gene"] = genes
         tables.append(pd.DataFrame(table))
     return pd.concat(tables, ignore_index=True)

@@ -79,7 +79,6 @@ def is_container(path: Path) -> bool:
 
 def bytes_of_counts(path: Path) -> int:
     """The memory that a container's X, layers and `raw` would take, from its metadata alone."""
-
     with _explained(path), quietly(), _opened(path) as root:
         arrays = [m for e in _matrices(root) for m in ([e] if hasattr(e, "shape") else map(e.__getitem__, e))]
         return sum(math.prod(array.shape or [0]) * array.dtype.itemsize for array in arrays)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from .. import get, store
 from ..core import checks
+from ..core.linalg import largest
 from ..store.contrasts import MODES, read_contrast
 from ..store.palette import PALETTE
 from ._figure import Plot, finish, panels, plain
@@ -62,7 +63,7 @@ def histograms(
         titles, chosen = captions(markers), []
         for name in markers["mod"].unique():
             entry, statistics = entries[name]
-            best = np.argsort(-statistics.t[:, list(entry["groups"]).index(group)], kind="stable")[:n_features]
+            best = largest(statistics.t[:, list(entry["groups"]).index(group)], n_features)
             chosen += [store.Feature(mods[name], int(column)) for column in best]
     else:
         titles, chosen = (

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.explanation.contrast import Statistics
+from ..core.linalg import largest
 from .annotations import column, labels
 from .containers import Data, Modality
 from .results import record, stored
@@ -25,7 +26,7 @@ def write_contrast(
     """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
     for name, values in found._asdict().items():
         mod.adata.varm[f"{key}_{name}"] = values
-    order = np.argsort(-found.t, axis=0, kind="stable")[: params.get("n_markers")]
+    order = np.column_stack([largest(t, params.get("n_markers")) for t in found.t.T])
 
     def ranked(values: np.ndarray) -> np.recarray:
         return np.rec.fromarrays(list(values.T), dtype=[(group, values.dtype) for group in groups])

@@ -17,11 +17,11 @@ def intervals(table: pd.DataFrame) -> Intervals:
     return Intervals.of(table["chrom"], table["start"], table["end"])
 
 
-def peak_places(mod: Modality) -> Intervals:
+def peak_places(mod: Modality, columns: np.ndarray | slice = slice(None)) -> Intervals:
     """From the peaks' names or, if those are not places, Cell Ranger's `interval` column."""
-    places = Intervals.parse(mod.adata.var_names)
+    places = Intervals.parse(mod.adata.var_names[columns].to_numpy())
     if not places.known.any() and "interval" in mod.adata.var:
-        return Intervals.parse(mod.adata.var["interval"].to_numpy())
+        return Intervals.parse(mod.adata.var["interval"].to_numpy()[columns])
     return places
 
 
@@ -40,8 +40,8 @@ def own_positions(mod: Modality) -> pd.DataFrame | None:
     return table[places.known] if places.known.any() else None
 
 
-def genes_of_peaks(data: Data, mod: Modality, key: str) -> np.ndarray | None:
-    """For each peak, its best positive link's gene, or else the nearest gene. None if no gene's position is known."""
+def genes_of_peaks(data: Data, mod: Modality, key: str, columns: np.ndarray) -> np.ndarray | None:
+    """For some peaks, the best positive link's gene, or else the nearest gene. None if no gene's position is known."""
     entry, links = data.uns.get(key), None
     if hasattr(entry, "get") and entry.get("made_by") == "tl.links":
         positions = entry["positions"]
@@ -51,10 +51,12 @@ def genes_of_peaks(data: Data, mod: Modality, key: str) -> np.ndarray | None:
         positions = next((table for table in tables if table is not None), None)
     if positions is None:
         return None
-    genes = np.append(positions["gene"].to_numpy(object), [None])[nearest(peak_places(mod), intervals(positions))]
+    repeats, columns = pd.factorize(columns)
+    closest = nearest(peak_places(mod, columns), intervals(positions))
+    genes = np.append(positions["gene"].to_numpy(object), [None])[closest]
     if links is not None:
         links = links[(links["log10_q"] <= np.log10(LINK_FDR)) & (links["z"] > 0)]
         best = links.sort_values("log10_p", kind="stable").drop_duplicates("peak")
-        rows = pd.Index(best["peak"].to_numpy(object)).get_indexer(mod.adata.var_names)
+        rows = pd.Index(best["peak"].to_numpy(object)).get_indexer(mod.adata.var_names[columns])
         genes[rows >= 0] = best["gene"].to_numpy(object)[rows[rows >= 0]]
-    return genes
+    return genes[repeats]

@@ -9,6 +9,7 @@ from ..core.denoising.denoiser import Denoiser, Geometry
 from ..core.denoising.trend import smooth_basis
 from ..core.diffusion.potential import patches
 from ..core.diffusion.weights import CONFIRMED
+from ..core.linalg import largest
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..store.denoiser import KEY, counts_of, joint_walk, pack
@@ -93,7 +94,7 @@ def denoise(
         exposures = modality.to_whole((is_measured / np.where(is_measured, values.factors, 1)).astype(np.float32))
         detected = moments(values, np.zeros(len(is_measured), dtype=int), 1).detected[0]
         n_fitted = min(np.clip(_VALUES_TO_FIT // len(exposures), *_FEATURES_TO_FIT), np.count_nonzero(detected))
-        abundant = counts_of(modality, values, np.sort(np.argsort(-detected, kind="stable")[:n_fitted]))
+        abundant = counts_of(modality, values, np.sort(largest(detected, int(n_fitted))))
         start = views[name][1].points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
         denoiser = Denoiser.fit(geometry, abundant, exposures, are_counts=values.found.scale == "counts", start=start)
         cells[name], described[name] = pack(denoiser.fitted)

@@ -147,7 +147,8 @@ def links(
     cells = rna.rows[rows]
     same_cells = Rows(opened.matrix, atac.to_whole(np.arange(len(atac.rows)))[cells])
     scores = linking.score(
-        linking.Paired(expressed.matrix.subset(rows), expressed.normaliser, expressed.factors[rows], same_cells),
+        expressed.subset(rows),
+        same_cells,
         linking.nuisances([depth[cells] for depth in depths], batches[cells]),
         (columns[gene], peak),
         background,

@@ -66,6 +66,11 @@ class Block(NamedTuple):
         return sparse.csr_array((self.data, self.indices, indptr), shape=(self.n_rows, n_columns))
 
 
+def by_group(codes: np.ndarray) -> np.ndarray:
+    """The rows whose code is not negative, a group at a time, so that the group's sums stay in the cache."""
+    return np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+
+
 def renumbering(columns: np.ndarray, n_columns: int) -> np.ndarray:
     """For each of `n_columns`, its position in `columns` or -1. Negative entries of `columns` are passed over."""
     table = np.full(n_columns, -1, dtype=np.int32)

@@ -8,12 +8,14 @@ from typing import TypeAlias
 import numpy as np
 
 from ..parallel import kernel
-from .blocks import Block
+from .blocks import Block, by_group
 from .summary import Moments
 from .values import Values
 
 _BINS = 1_024
 """Bins for a feature that every cell has. Sparser ones get fewer, so that each bin holds a thousandth of the cells."""
+_STRIP = 400_000
+"""Features are tallied a strip at a time, with about this many bins: all of them would not fit in the cache."""
 _MOST_CELLS_TO_SORT, _MOST_PAIRS_TO_SORT = 2_000, 200_000
 """With so few reference cells, and pairs of a group's cell and one of those, a single tie in a bin would show."""
 
@@ -87,13 +89,12 @@ def _keep(
 def _by_sorting(values: Values, cells: np.ndarray, reference: Moments) -> _Ranker:
     """Exact ranks, from the reference's values held in memory."""
     n_cells, n_features = reference.n[0], values.matrix.shape[1]
-    held = values.matrix.take(np.flatnonzero(cells))
-    logged = values.normaliser.logged(held, values.factors[cells])
-    keys = np.sort((held.indices.astype(np.int64) << 32) + _in_order(logged) + 2**31)
+    held = values.take(np.flatnonzero(cells))
+    keys = np.sort((held.indices.astype(np.int64) << 32) + _in_order(held.data) + 2**31)
     table = (keys % 2**32 - 2**31).astype(np.int32)
     starts = np.searchsorted(keys, np.arange(n_features + 1) << 32)
     zeros = n_cells - np.diff(starts)
-    at_zero = np.bincount(held.indices[logged < 0], minlength=n_features) + zeros / 2
+    at_zero = np.bincount(held.indices[held.data < 0], minlength=n_features) + zeros / 2
 
     def look_up(block: Block, codes: np.ndarray, out: np.ndarray) -> None:
         _search(*block[:2], _in_order(block.data), codes, table, starts, zeros, at_zero, out)
@@ -148,12 +149,13 @@ def _by_histogram(values: Values, cells: np.ndarray, reference: Moments) -> _Ran
     n_bins = np.ceil(shares * np.clip(1e6 / (shares.sum() + 1e-9), _BINS, 16 * _BINS)) + 8
     binning = np.column_stack([centre, 1 / spread, n_bins]).astype(np.float32)
     starts = np.concatenate([[0], np.cumsum(n_bins.astype(np.int64) + 3)])
+    strips = np.searchsorted(starts, np.arange(0, starts[-1], _STRIP) + _STRIP)
 
     def count(block: Block, codes: np.ndarray, out: np.ndarray) -> None:
-        _tally(*block, codes, binning, starts, out, np.zeros((0, 0)))
+        _tally(*block, codes, by_group(codes), strips, binning, starts, out, np.zeros((0, 0)))
 
     def look_up(block: Block, codes: np.ndarray, out: np.ndarray) -> None:
-        _tally(*block, codes, binning, starts, table, out)
+        _tally(*block, codes, by_group(codes), strips, binning, starts, table, out)
 
     table = _sum(values, cells.astype(np.int64) - 1, np.ones((1, len(shares)), bool), count, (starts[-1],), np.float32)
     return _to_mid_ranks(table, binning, starts, int(cells.sum())), look_up
@@ -173,16 +175,20 @@ def _tally(
     indices: np.ndarray,
     logged: np.ndarray,
     codes: np.ndarray,
+    rows: np.ndarray,
+    strips: np.ndarray,
     binning: np.ndarray,
     starts: np.ndarray,
     table: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Count the non-zeros into `table` or, if `out` has rows, add up for each group what `table` holds for them."""
-    slots = np.empty(binning.shape[0], dtype=np.int64)
-    for row in range(len(codes)):
-        if codes[row] >= 0:
-            first, length = indptr[row], indptr[row + 1] - indptr[row]
+    slots, reached = np.empty(binning.shape[0], dtype=np.int64), indptr[:-1].copy()
+    for beyond in strips:
+        for row in rows:
+            first = reached[row]
+            length = np.searchsorted(indices[first : indptr[row + 1]], beyond)
+            reached[row] += length
             for i in range(length):  # apart from the lookups, so that many of their cache misses overlap
                 f = np.uint32(indices[first + i])
                 slots[i] = starts[f] + _slot(logged[first + i], binning[f, 0], binning[f, 1], binning[f, 2])

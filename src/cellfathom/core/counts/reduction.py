@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..linalg import TINY, row_norms, unit_rows
+from ..linalg import TINY, largest, row_norms, unit_rows
 from ..seeds import sample_rows
 from .axes import Axes, Projection, fit_axes
 from .blocks import Block, Matrix, renumbering
@@ -182,7 +182,7 @@ def _select_features(matrix: Matrix, found: Survey, kind: Kind, relative: bool) 
         merit = totals
     elif relative:
         merit = (merit * sizes.sum() - totals * len(sizes)) / (totals + np.median(totals[totals > 0]))
-    return np.sort(np.argsort(-np.where(squares > 0, merit, -np.inf), kind="stable")[:most])
+    return np.sort(largest(np.where(squares > 0, merit, -np.inf), most))
 
 
 def _follows_depth(scores: np.ndarray, log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..parallel import kernel
-from .blocks import Block, Matrix
+from .blocks import Block, Matrix, by_group
 from .values import Values
 
 
@@ -48,17 +48,22 @@ class Moments(NamedTuple):
 
 @kernel
 def _add_moments(
-    indptr: np.ndarray, indices: np.ndarray, logged: np.ndarray, linear: np.ndarray, codes: np.ndarray, out: np.ndarray
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    logged: np.ndarray,
+    linear: np.ndarray,
+    codes: np.ndarray,
+    rows: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    for row in range(len(codes)):
-        if codes[row] >= 0:
-            sums = out[codes[row]]
-            for entry in range(indptr[row], indptr[row + 1]):
-                feature, value = np.uint32(indices[entry]), np.float64(logged[entry])
-                sums[feature, 0] += value != 0
-                sums[feature, 1] += value
-                sums[feature, 2] += value * value
-                sums[feature, 3] += linear[entry]
+    for row in rows:
+        sums = out[codes[row]]
+        for entry in range(indptr[row], indptr[row + 1]):
+            feature, value = np.uint32(indices[entry]), np.float64(logged[entry])
+            sums[feature, 0] += value != 0
+            sums[feature, 1] += value
+            sums[feature, 2] += value * value
+            sums[feature, 3] += linear[entry]
 
 
 def moments(values: Values, codes: np.ndarray, n_groups: int, *, raw: bool = False) -> Moments:
@@ -70,7 +75,9 @@ def moments(values: Values, codes: np.ndarray, n_groups: int, *, raw: bool = Fal
 
     def of_block(block: Block, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
         out, linear = np.zeros(shape), block.data if raw else normaliser.linear(block, factors)
-        _add_moments(block.indptr, block.indices, normaliser.logged(block, factors), linear, codes, out)
+        _add_moments(
+            block.indptr, block.indices, normaliser.logged(block, factors), linear, codes, by_group(codes), out
+        )
         return out
 
     sums = values.matrix.sum(of_block, values.factors, codes.astype(np.int64), result_size=int(np.prod(shape)))

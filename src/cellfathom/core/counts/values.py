@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import checks
-from .blocks import Block, Matrix
+from .blocks import Block, Matrix, Rows
 from .survey import SMALLEST_COMPOSITION, Kind, Scale, Survey
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,30 @@ class Values:
         normaliser = Normaliser(found.scale, np.log(log_base) if log_base else 1.0)
         return cls(matrix, found, kind, normaliser, factors.astype(np.float32))
 
+    def subset(self, rows: np.ndarray) -> Values:
+        """Some rising rows, unread, normalised as in the whole."""
+        if len(rows) == self.matrix.shape[0]:
+            return self
+        found = Survey(self.found.scale, self.found.totals[rows], self.found.n_detected[rows])
+        return replace(self, matrix=self.matrix.subset(rows), found=found, factors=self.factors[rows])
+
+    def sum(self, function: Callable[..., R], *per_cell: np.ndarray | Rows, result_size: int = 0) -> R:
+        """As `Matrix.sum`, over blocks of logged values."""
+        normaliser = self.normaliser
+
+        def of_block(block: Block, factors: np.ndarray, *others: Any) -> R:
+            return function(block._replace(data=normaliser.logged(block, factors)), *others)
+
+        return self.matrix.sum(of_block, self.factors, *per_cell, result_size=result_size)
+
+    def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Block:
+        """As `Matrix.take`, logged. The rows must rise."""
+        block = self.matrix.take(rows, columns)
+        return block._replace(data=self.normaliser.logged(block, self.factors if rows is None else self.factors[rows]))
+
     def columns(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The logged values of some distinct features, dense, for all rows or some rising ones."""
         n_rows = self.matrix.shape[0] if rows is None else len(rows)
         what = f"A table of {n_rows:,} cells by {len(features):,} features"
         checks.fits_in_memory(4 * n_rows * len(features), what, "Ask for fewer features at a time.")
-        block = self.matrix.take(rows, features)
-        factors = self.factors if rows is None else self.factors[rows]
-        return block._replace(data=self.normaliser.logged(block, factors)).to_csr(len(features)).toarray()
+        return self.take(rows, features).to_csr(len(features)).toarray()

@@ -17,7 +17,7 @@ from . import stages
 from .trend import Patches, Prior
 
 R = TypeVar("R")
-_VALUES_AT_ONCE, _FEWEST_FOR_DEPTH = 1_500_000, 100
+_VALUES_AT_ONCE, _FEWEST_FOR_DEPTH, _ENTRIES_TO_JUDGE = 1_500_000, 100, 2_000_000
 
 
 class Geometry(NamedTuple):
@@ -181,10 +181,12 @@ def _counts_per_molecule(counts: sparse.csc_array, exposures: np.ndarray) -> flo
     Such repeats say nothing new about a cell. Taken for overdispersion, they would argue for no denoising at all. A
     little clumping is real biology, and is left alone.
     """
-    columns = np.repeat(np.arange(counts.shape[1]), np.diff(counts.indptr))
-    due = (counts.sum(axis=0) / exposures.sum())[columns] * exposures[counts.indices]
+    entries = np.arange(0, counts.nnz, counts.nnz // _ENTRIES_TO_JUDGE + 1)
+    columns = np.searchsorted(counts.indptr, entries, side="right") - 1
+    due = (counts.sum(axis=0) / exposures.sum())[columns] * exposures[counts.indices[entries]]
     rarest = due <= np.quantile(due, 0.25)
-    sizes, due = np.minimum(counts.data[rarest], 3 * np.quantile(counts.data[rarest], 0.75)), due[rarest]
+    sizes, due = counts.data[entries[rarest]], due[rarest]
+    sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.75))
     clump = sizes.mean() * np.mean(-np.expm1(-due) / due)
     variance_over_mean = max(clump, (sizes @ sizes - sizes @ due) / sizes.sum())
     return float(1 + (variance_over_mean - 1) * np.clip((clump - 1.4) / 0.3, 0, 1))

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ..counts.summary import moments
 from ..counts.values import Values
-from ..linalg import row_norms, sparse_dot
+from ..linalg import largest, row_norms, sparse_dot
 from ..parallel import each, spans
 from .contrast import FEWEST_IN_GROUP
 from .shapley import Attribution, attribute
@@ -54,8 +54,7 @@ class Space:
         promise = (centres - centres.mean(axis=0)) * (centres - mean) - enough * summary.variance() / (summary.n + 1e-9)
 
         present, position = np.unique(rows[rows >= 0], return_inverse=True)
-        block = values.matrix.take(present)
-        block = block._replace(data=values.normaliser.logged(block, values.factors[present]))
+        block = values.take(present)
         places = np.full(len(rows), len(present))
         places[rows >= 0] = position
         cells = block._replace(indptr=np.append(block.indptr, block.indptr[-1])).select(places).to_csr(len(mean))
@@ -64,10 +63,16 @@ class Space:
 
     def whole(self) -> tuple[np.ndarray, np.ndarray]:
         """Squared distances over all features: centres by cells, and from each centre to the mean."""
-        lengths = np.ravel(self.cells.astype(np.float64).power(2).sum(axis=1))
         mean = self.centres[-1]  # products with offsets from it keep their digits in float32
-        products = sparse_dot(self.cells, (self.centres - mean).T).T + self.cells @ mean
-        return lengths - 2 * products + row_norms(self.centres)[:, None], row_norms(self.centres - mean)
+        offsets = np.ascontiguousarray((self.centres - mean).T, dtype=np.float32)
+
+        def some_cells(span: tuple[int, int]) -> np.ndarray:
+            cells = self.cells[slice(*span)]
+            exact = cells.astype(np.float64)
+            return exact.power(2).sum(axis=1) - 2 * (sparse_dot(cells, offsets).T + exact @ mean)
+
+        parts = each(some_cells, spans(self.cells.shape[0], 4 * _CELLS_AT_ONCE))
+        return np.hstack(list(parts)) + row_norms(self.centres)[:, None], row_norms(self.centres - mean)
 
     def terms(
         self, to_cell: np.ndarray, to_mean: np.ndarray, spread: np.ndarray, own: int, cells: slice
@@ -102,11 +107,7 @@ class Explained(NamedTuple):
 
 def telling(spaces: Sequence[Space], group: int, n_features: int) -> list[np.ndarray]:
     """Each modality's columns among the group's most promising features."""
-    best = []
-    for space in spaces:
-        promise, n = space.promise[group], min(n_features, len(space.variance))
-        top = np.argpartition(-promise, n - 1)[:n]
-        best.append(top[np.argsort(-promise[top], kind="stable")])
+    best = [largest(space.promise[group], n_features) for space in spaces]
     mods = np.repeat(np.arange(len(spaces)), [len(top) for top in best])
     promises = np.concatenate([space.promise[group, top] for space, top in zip(spaces, best, strict=True)])
     reserved = np.concatenate([np.arange(len(top)) for top in best]) < int(_RESERVED * n_features / len(spaces))

@@ -6,22 +6,18 @@ background. Correlations of sparse values have long tails, so p comes from the b
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ..counts.blocks import Block, Matrix, Rows, renumbering
-from ..counts.values import Normaliser
+from ..counts.blocks import Block, Rows, renumbering
+from ..counts.values import Values
 from ..linalg import csr_arrays, row_norms
 from ..parallel import kernel, spans
 from ..seeds import sample_rows
-
-R = TypeVar("R")
 
 FEWEST_BACKGROUND = 50
 _BACKGROUND, _PER_STRATUM, _GENES_AT_ONCE = 3_000, 250, 4_096
@@ -55,31 +51,13 @@ def draw_background(peaks: np.ndarray, n_open: np.ndarray, rng: np.random.Genera
     return np.concatenate([sample_rows(part, _BACKGROUND // len(parts), rng) for part in parts]), strata
 
 
-@dataclass(frozen=True)
-class Paired:
-    """The cells that are used: their genes, with a factor to the median depth, and their peaks."""
-
-    genes: Matrix
-    normaliser: Normaliser
-    factors: np.ndarray
-    peaks: Rows
-
-    def sum(
-        self, function: Callable[..., R], genes: np.ndarray, *per_cell: np.ndarray, result_size: int = 0
-    ) -> R:
-        """Add up `function(expression, opened, *per_cell)`: some genes' logged values, and 1 for each open peak."""
-        table, normaliser = renumbering(genes, self.genes.shape[1]), self.normaliser
-
-        def of_block(block: Block, opened: Block, factors: np.ndarray, *others: np.ndarray) -> R:
-            block = block.select(columns=table)
-            logged = block._replace(data=normaliser.logged(block, factors)).to_csr(len(genes))
-            return function(logged, opened._replace(data=np.ones_like(opened.data)), *others)
-
-        return self.genes.sum(of_block, self.peaks, self.factors, *per_cell, result_size=result_size)
-
-
 def score(
-    cells: Paired, basis: np.ndarray, pairs: tuple[np.ndarray, np.ndarray], background: np.ndarray, strata: np.ndarray
+    expression: Values,
+    opened: Rows,
+    basis: np.ndarray,
+    pairs: tuple[np.ndarray, np.ndarray],
+    background: np.ndarray,
+    strata: np.ndarray,
 ) -> Scores:
     """Score pairs of columns. The pairs of one gene must be side by side.
 
@@ -87,13 +65,20 @@ def score(
     and its scores are NaN if too little of that remains.
     """
     starts = np.append(np.flatnonzero(np.diff(pairs[0], prepend=-1)), len(pairs[0]))
-    genes, peaks, n_peaks = pairs[0][starts[:-1]], pairs[1], cells.peaks.matrix.shape[1]
+    genes, peaks, n_peaks = pairs[0][starts[:-1]], pairs[1], opened.matrix.shape[1]
 
-    def on_basis(logged: sparse.csr_array, opened: Block, basis: np.ndarray) -> tuple[np.ndarray, ...]:
-        sides = logged.astype(np.float64), opened.to_csr(n_peaks).astype(np.float64)
-        return tuple(part for side in sides for part in (side.T @ basis, side.power(2).sum(axis=0)))
+    n_genes = expression.matrix.shape[1]
 
-    of_genes, squares, of_peaks, n_open = cells.sum(on_basis, genes, basis)
+    def on_basis(logged: Block, peaks: Block, basis: np.ndarray) -> tuple[np.ndarray, ...]:
+        values, ones = logged.data.astype(np.float64), np.ones(len(peaks.data))
+        return (
+            logged._replace(data=values).to_csr(n_genes).T @ basis,
+            np.bincount(logged.indices, values**2, n_genes),
+            peaks._replace(data=ones).to_csr(n_peaks).T @ basis,
+            np.bincount(peaks.indices, minlength=n_peaks),
+        )
+
+    of_genes, squares, of_peaks, n_open = expression.sum(on_basis, opened, basis)
     left = squares - row_norms(of_genes)
     gene_lengths = np.sqrt(np.where(left > 1e-10 * squares, left, np.inf))
     peak_lengths = np.sqrt(np.maximum(n_open - row_norms(of_peaks), 1e-6 * n_open))
@@ -101,10 +86,16 @@ def score(
     def some_genes(first: int, stop: int) -> Iterator[np.ndarray]:
         bounds = starts[first : stop + 1] - starts[first]
         near = peaks[starts[first] : starts[stop]]
-        products = partial(_products, bounds=bounds, near=near, background=background, n_peaks=n_peaks)
-        observed, null = cells.sum(products, genes[first:stop], result_size=(stop - first) * len(background))
+        distinct, places = np.unique(near, return_inverse=True)
+        tables = (
+            renumbering(genes[first:stop], n_genes),
+            renumbering(distinct, n_peaks),
+            renumbering(background, n_peaks),
+        )
+        products = partial(_products, tables=tables, bounds=bounds, near=places)
+        observed, null = expression.sum(products, opened, result_size=(stop - first) * len(background))
         distant = of_peaks[background]
-        for i, gene in enumerate(range(first, stop)):
+        for i, gene in enumerate(genes[first:stop]):
             own = slice(*bounds[i : i + 2])
             usable = ~np.isin(background, near[own], kind="table")
             r = (observed[own] - of_peaks[near[own]] @ of_genes[gene]) / (gene_lengths[gene] * peak_lengths[near[own]])
@@ -115,14 +106,19 @@ def score(
 
 
 def _products(
-    logged: sparse.csr_array, opened: Block, *, bounds: np.ndarray, near: np.ndarray, background: np.ndarray, n_peaks: int
+    logged: Block, opened: Block, *, tables: Sequence[np.ndarray], bounds: np.ndarray, near: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's sum over the cells in which a peak is open: for `near[bounds[i]:bounds[i + 1]]`, and the background."""
-    distinct, places = np.unique(near, return_inverse=True)
-    by_peak = opened.select(columns=renumbering(distinct, n_peaks)).to_csr(len(distinct)).tocsc()
-    by_cell = opened.select(columns=renumbering(background, n_peaks))
-    out = np.empty(len(near)), np.empty((logged.shape[1], len(background)), dtype=np.float32)
-    _multiply(*csr_arrays(logged.tocsc()), *csr_arrays(by_peak)[:2], bounds, places, *by_cell[:2], *out)
+    """Each gene's sums over the cells in which a peak is open, for `near[bounds[i]:bounds[i + 1]]` and the background.
+
+    The `tables` pick and number the genes, the near peaks and the background.
+    """
+    genes, peaks, background = (
+        block.select(columns=table).to_csr(table.max() + 1)
+        for block, table in zip((logged, opened, opened), tables, strict=True)
+    )
+    out = np.empty(len(near)), np.empty((genes.shape[1], background.shape[1]), dtype=np.float32)
+    by_gene, by_peak, by_cell = map(csr_arrays, (genes.tocsc(), peaks.tocsc(), background))
+    _multiply(*by_gene, *by_peak[:2], bounds, near, *by_cell[:2], *out)
     return out
 
 

@@ -50,14 +50,14 @@ def directions(values: Values, offsets: np.ndarray, used: np.ndarray) -> Directi
     sectors = np.where(used, np.floor(turns * N_SECTORS).astype(np.int64) % N_SECTORS, -1)
     design = np.column_stack([offsets, np.hypot(*offsets.T)])
     design[used] -= design[used].mean(axis=0)
-    normaliser, shape = values.normaliser, (values.matrix.shape[1], 4 + N_SECTORS)
+    shape = (values.matrix.shape[1], 4 + N_SECTORS)
 
-    def of_block(block: Block, factors: np.ndarray, design: np.ndarray, sectors: np.ndarray) -> np.ndarray:
+    def of_block(block: Block, design: np.ndarray, sectors: np.ndarray) -> np.ndarray:
         out = np.zeros(shape)
-        _add_products(block.indptr, block.indices, normaliser.logged(block, factors), design, sectors, out)
+        _add_products(*block, design, sectors, out)
         return out
 
-    sums = values.matrix.sum(of_block, values.factors, design, sectors, result_size=int(np.prod(shape)))
+    sums = values.sum(of_block, design, sectors, result_size=int(np.prod(shape)))
     variation = sums[:, 3] - sums[:, 4:].sum(axis=1) ** 2 / used.sum()
     products = sums[:, :3] / np.sqrt(np.where(variation > 1e-10 * sums[:, 3], variation, np.inf))[:, None]
     scatter = design.T @ design

@@ -11,7 +11,8 @@ from itertools import combinations, product
 import numpy as np
 from scipy import sparse
 
-from ..linalg import TINY, group_means, indicator, row_norms
+from ..linalg import TINY, group_means, row_norms
+from .communities import contracted
 
 _FEWEST_SOUND, _PIECES_TRIED = 5, 3
 _DEEP_ENOUGH = 0.6  # the valley's height over the lower peak's
@@ -25,8 +26,7 @@ def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.nd
     them is merged last, so that it cannot serve as a bridge.
     """
     pieces, labels = labels, labels.copy()
-    members = indicator(labels, labels.max() + 1)
-    contact = (members @ graph @ members.T).toarray()
+    contact = contracted(graph, labels).toarray()
     np.fill_diagonal(contact, 0)
     has_evidence = np.bincount(labels, sound) >= np.maximum(np.bincount(labels) / 2, _FEWEST_SOUND)
     valleys: dict[tuple[int, int], tuple[float, bool]] = {}

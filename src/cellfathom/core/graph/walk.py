@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ..linalg import TINY, csr_arrays, sparse_dot
-from ..parallel import kernel, over_rows
+from ..parallel import kernel, over_rows, remembered
+from .locality import Local
 from .neighbors import Neighbours
 
 
@@ -74,11 +75,17 @@ class Walk:
         shares = graph.data / np.repeat(degrees, np.diff(graph.indptr))
         return cls(sparse.csr_array((shares, graph.indices, graph.indptr), shape=graph.shape), degrees)
 
+    @remembered
+    def local(self) -> Local:
+        """The steps, renumbered."""
+        return Local.of(self.steps)
+
     def apply(self, values: np.ndarray, t: int = 1) -> np.ndarray:
         """Average the rows of `values` over t steps: P^t values."""
+        values = self.local.there(values)
         for _ in range(t):
-            values = sparse_dot(self.steps, values)
-        return values
+            values = sparse_dot(self.local.graph, values)
+        return self.local.back(values)
 
     def visits(self, t: int) -> np.ndarray:
         """How many walks end at each point after t steps, when one starts from every point."""

@@ -55,9 +55,11 @@ def _next_level(below: Level, fraction: float, beta: float, seed: int) -> Level:
     number = np.full(n, -1, dtype=np.int32)
     number[chosen] = np.arange(len(chosen))
 
-    indptr, indices, chances = csr_arrays(walk.steps)
+    indptr, indices, chances = csr_arrays(walk.local.graph)
     ends = np.empty((n, _WALKS), dtype=np.int32)
-    over_rows(_walk_to_landmarks, n, indptr, indices, np.cumsum(chances, dtype=np.float64), number, rank, seed, ends)
+    cumulative, marks = np.cumsum(chances, dtype=np.float64), map(walk.local.there, (number, rank))
+    over_rows(_walk_to_landmarks, n, indptr, indices, cumulative, *marks, seed, ends)
+    ends = walk.local.back(ends)
     reached = sparse.csr_array(
         (np.full(ends.size, 1 / _WALKS, np.float32), ends.ravel(), np.arange(n + 1) * _WALKS), shape=(n, len(chosen))
     )

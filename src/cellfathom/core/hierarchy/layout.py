@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft, sparse
 
+from ..graph.locality import Local
 from ..linalg import csr_arrays
 from ..parallel import kernel, over_rows
 
@@ -27,7 +28,7 @@ def optimise(
     *,
     epochs: int,
     attraction: float,
-    home: np.ndarray | None = None,
+    home: np.ndarray,
 ) -> np.ndarray:
     """Move points from `start`, in units of the kernel's width. A mobility of 0 pins a point and 1 frees it.
 
@@ -35,11 +36,13 @@ def optimise(
     ties it to where it started.
     """
     n, n_dims = start.shape
+    local = Local.of(graph)
+    graph, start, mobility, home = local.graph, *map(local.there, (start, mobility, home))
     indptr, indices, weights = csr_arrays(graph)
     degrees = graph.sum(axis=1) - graph.diagonal()
     typical = np.float32(degrees[degrees > 0].mean() if degrees.any() else 1)
     weights = weights * np.float32(attraction / typical)
-    home = np.zeros(n, dtype=np.float32) if home is None else home.astype(np.float32)
+    home = home.astype(np.float32)
     rates = (mobility / (attraction * np.maximum(degrees / typical, 0.5) + home)).astype(np.float32)
     start = np.ascontiguousarray(start, dtype=np.float32)
     points, moved, velocity = start.copy(), np.empty_like(start), np.zeros_like(start)
@@ -65,7 +68,7 @@ def optimise(
             size=32_768,
         )
         points, moved = moved, points
-    return points
+    return local.back(points)
 
 
 @kernel

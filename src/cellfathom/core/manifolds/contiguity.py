@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from ..counts.blocks import Block
+from ..counts.summary import moments
 from ..counts.values import Values
 from ..graph.walk import Walk
 from ..linalg import TINY, csr_arrays, fix_signs, indicator, row_norms, transposed_dot
@@ -19,16 +21,15 @@ _ENTRIES_AT_ONCE, _MOST_PASSES = 20_000_000, 8
 
 @kernel
 def _squared_gaps(
-    start: int,
-    stop: int,
     steps: tuple[np.ndarray, np.ndarray, np.ndarray],
     values: tuple[np.ndarray, np.ndarray, np.ndarray],
     n_features: int,
+    span: tuple[int, int],
 ) -> np.ndarray:
     """For each feature, the sum over some rows of (the mean of the row's neighbours - its own value)^2."""
     (first_step, neighbours, shares), (indptr, indices, data) = steps, values
     gaps, total = np.zeros(n_features, dtype=np.float32), np.zeros(n_features)
-    for row in range(start, stop):
+    for row in range(*span):
         for step in range(first_step[row] - 1, first_step[row + 1]):  # one step more, for the row itself
             other, share = (row, np.float32(-1)) if step < first_step[row] else (neighbours[step], shares[step])
             features, amounts = indices[indptr[other] : indptr[other + 1]], data[indptr[other] : indptr[other + 1]]
@@ -61,13 +62,22 @@ class GraphNeighbourhoods:
 
     def local_means(self, points: np.ndarray) -> np.ndarray:
         """The mean of each row's neighbours."""
-        return Walk.on(self.graph).steps @ points
+        local = Walk.on(self.graph).local
+        return local.back(local.graph @ local.there(points))
 
-    def squared_gaps(self, block: Block, n_features: int) -> np.ndarray:
-        """For each sparse feature, the sum of its squared differences from its local means."""
-        steps, values = csr_arrays(Walk.on(self.graph).steps), csr_arrays(block)
-        parts = each(lambda span: _squared_gaps(*span, steps, values, n_features), spans(block.n_rows, 4_096))
-        return sum(parts, np.zeros(n_features))
+    def squared_gaps(self, values: Values, squares: np.ndarray) -> np.ndarray:
+        """For each feature, the sum of its squared differences from its local means.
+
+        Neighbours lie in any block of rows, so features are read a share at a time, in a bounded number of passes.
+        """
+        local, gaps = Walk.on(self.graph).local, np.empty_like(squares)
+        passes = int(min(values.found.n_detected.sum() // _ENTRIES_AT_ONCE + 1, _MOST_PASSES, len(squares)))
+        rows, cuts = local.there(np.arange(len(self.rows))), spans(len(self.rows), 4_096)
+        for first in range(passes):
+            columns = np.arange(first, len(squares), passes)
+            block = csr_arrays(values.take(columns=columns).select(rows))
+            gaps[columns] = sum(each(partial(_squared_gaps, csr_arrays(local.graph), block, len(columns)), cuts))
+        return gaps
 
 
 @dataclass(frozen=True)
@@ -95,13 +105,15 @@ class GroupNeighbourhoods:
         members, pooling = self._operators()
         return (pooling @ (members @ points))[self.codes]
 
-    def squared_gaps(self, block: Block, n_features: int) -> np.ndarray:
-        """For each sparse feature, the sum of its squared differences from its local means."""
+    def squared_gaps(self, values: Values, squares: np.ndarray) -> np.ndarray:
+        """For each feature, the sum of its squared differences from its local means, given the sum of its squares."""
         members, pooling = self._operators()
-        values = block.to_csr(n_features).astype(np.float64)
-        sums = members @ values
+
+        def group_sums(block: Block, codes: np.ndarray) -> sparse.csr_array:
+            return indicator(codes, pooling.shape[0]) @ block.to_csr(len(squares)).astype(np.float64)
+
+        sums = values.sum(group_sums, self.codes, result_size=pooling.shape[0] * len(squares))
         means = pooling @ sums
-        squares = np.bincount(block.indices, values.data**2, n_features)
         return squares - 2 * (sums * means).sum(axis=0) + np.diff(members.indptr) @ (means * means)
 
     def _operators(self) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -149,35 +161,18 @@ def analyse(points: np.ndarray, neighbourhoods: Neighbourhoods) -> View:
 def describe_features(
     values: Values, neighbourhoods: Neighbourhoods, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's contiguity ratio, and its correlation with each column of scores. NaN if it is constant.
-
-    Neighbours lie in any block of rows, so features are read a share at a time, in a bounded number of passes.
-    """
+    """Each feature's contiguity ratio, and its correlation with each column of scores. NaN if it is constant."""
     n_features, measured = values.matrix.shape[1], np.flatnonzero(values.found.n_detected)
-    ratios, loadings = np.full(n_features, np.nan), np.full((n_features, scores.shape[1]), np.nan)
     neighbourhoods = neighbourhoods.among(measured)
     rows = measured[neighbourhoods.rows]
     if len(rows) < 2:
-        return ratios, loadings
+        return np.full(n_features, np.nan), np.full((n_features, scores.shape[1]), np.nan)
     scores = scores[rows] - scores[rows].mean(axis=0, dtype=np.float64)
     scores /= np.sqrt(row_norms(scores.T) + TINY)
-    passes = int(min(values.found.n_detected.sum() // _ENTRIES_AT_ONCE + 1, _MOST_PASSES, n_features))
-    for first in range(passes):
-        columns = np.arange(first, n_features, passes)
-        block = values.matrix.take(rows, columns)
-        block = block._replace(data=values.normaliser.logged(block, values.factors[rows]))
-        sums, squares = _column_sums(block.indices, block.data, len(columns))
-        spread = squares - sums**2 / len(rows)
-        spread[spread <= 1e-10 * squares] = np.nan
-        ratios[columns] = np.maximum(neighbourhoods.squared_gaps(block, len(columns)), 0) / spread
-        loadings[columns] = transposed_dot(block, scores, len(columns)) / np.sqrt(spread)[:, None]
-    return ratios, loadings.clip(-1, 1)
-
-
-@kernel
-def _column_sums(indices: np.ndarray, data: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    sums, squares = np.zeros(n_columns), np.zeros(n_columns)
-    for entry in range(len(data)):
-        sums[indices[entry]] += data[entry]
-        squares[indices[entry]] += np.float64(data[entry]) ** 2
-    return sums, squares
+    values = values.subset(rows)
+    summary = moments(values, np.zeros(len(rows), dtype=int), 1).of(0)
+    spread = summary.variance() * (len(rows) - 1)
+    spread[spread <= 1e-10 * summary.squared] = np.nan
+    loadings = values.sum(lambda block, scores: transposed_dot(block, scores, n_features), scores)
+    gaps = neighbourhoods.squared_gaps(values, summary.squared)
+    return np.maximum(gaps, 0) / spread, (loadings / np.sqrt(spread)[:, None]).clip(-1, 1)

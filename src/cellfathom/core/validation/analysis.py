@@ -8,6 +8,7 @@ import numpy as np
 
 from ..counts.summary import moments
 from ..counts.values import Values
+from ..linalg import largest
 from .alignment import Bootstrap, Points, ratio
 from .components import Components, Standardised
 from .regions import Regions
@@ -105,7 +106,7 @@ def _most_variable(values: Values, plan: Plan) -> Standardised:
     total = moments(values, np.minimum(plan.groups, 0), 1).of(0)
     mean, variance = total.mean(), total.variance() * (total.n - 1) / total.n
     varying = np.flatnonzero(variance > 1e-12 * mean**2)
-    features = np.sort(varying[np.argsort(-variance[varying], kind="stable")[: plan.n_features]])
+    features = np.sort(varying[largest(variance[varying], plan.n_features)])
     return Standardised(values, features, mean[features], np.sqrt(variance[features]))
 
 
