@@ -142,7 +142,7 @@ def test_a_scanpy_graph_will_do(iris):
 
 def test_loadings_of_a_replaced_result_do_not_linger(iris):
     cf.tl.contiguity(iris, use_rep="X", groupby="species")
-    cf.tl.contiguity(iris, use_rep="X", groupby="species", features=False)
+    cf.tl.contiguity(iris, use_rep="X", groupby="species", with_features=False)
     assert "contiguity_ratio" not in iris.var
     assert "contiguity_loadings" not in iris.varm
 

@@ -193,7 +193,7 @@ def test_a_group_is_missing_from_replicates_without_its_donors():
     np.testing.assert_allclose(entry["rows"]["absent"][:3], [(5 / 8) ** 8, (6 / 8) ** 8, 0], atol=0.02)
     assert np.isnan(entry["rows"]["df"]).tolist() == [False, True, False, False, False]
     assert entry["differences"]["p_value"].isna().sum() == 4
-    assert len(cf.pl.correspondence(data, features=0, regions="hull", show=False).patches) == 4
+    assert len(cf.pl.correspondence(data, n_features=0, regions="hull", show=False).patches) == 4
 
 
 def test_equal_weights_undo_a_huge_donor():
@@ -312,9 +312,7 @@ def test_tiny_sparse_data_gives_finite_points_or_a_reason(seed, kind, method, by
 def test_the_plot_draws_what_is_asked(shape):
     data = anndata.AnnData(MEDIA)
     centre = analysed(data)["rows"]["centre"][2]
-    ax = cf.pl.correspondence(
-        data, components=(3, 1), groups="executive", features=["radio"], regions=shape, show=False
-    )
+    ax = cf.pl.correspondence(data, components=(3, 1), group="executive", features=["radio"], regions=shape, show=False)
     assert [text.get_text() for text in ax.texts] == ["executive", "radio"]
     assert ax.patches[0].get_path().contains_point(centre[[2, 0]])
     assert ax.get_ylabel() == "Axis 1 (62.2% of inertia)"
@@ -323,7 +321,7 @@ def test_the_plot_draws_what_is_asked(shape):
     assert len(cf.pl.correspondence(two, regions=shape, show=False).patches) == 8
     for bad, message in (
         ({"components": (1, 9)}, "from 1 to 4"),
-        ({"level": 95}, "0.95"),
+        ({"confidence": 95}, "0.95"),
         ({"features": "web"}, "web"),
     ):
         with pytest.raises((ValueError, KeyError), match=message):

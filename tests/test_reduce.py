@@ -33,7 +33,7 @@ def test_axes_equal_dense_correspondence_analysis(counts):
 @pytest.mark.parametrize("shift", [0, -3])
 def test_normalised_values_get_pca(counts, shift):
     adata = anndata.AnnData(np.log1p(counts["rna"].X.toarray() / counts["rna"].X.sum(axis=1).A * 900) + shift)
-    cf.pp.reduce(adata, n_comps=4)
+    cf.pp.reduce(adata, n_components=4)
     expected = PCA(8).fit_transform(adata.X)[:, np.setdiff1d(range(8), adata.uns["reduced"]["dropped_axes"])[:4]]
     np.testing.assert_allclose(np.abs(adata.obsm["X_reduced"]), np.abs(expected), atol=0.02)
 

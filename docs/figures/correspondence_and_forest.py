@@ -25,7 +25,7 @@ neurons = cortex[cortex.obs["cell_type"].str.match(r"E\d|Clau")].copy()
 figure, axes = plt.subplots(1, 2, figsize=(12.5, 5.6), layout="constrained")
 for ax, bootstrap in zip(axes, ("partial", "total1"), strict=True):
     cf.tl.correspondence(neurons, "cell_type", sample_key="batch", bootstrap=bootstrap)
-    cf.pl.correspondence(neurons, features=8, ax=ax, show=False).spines[["top", "right"]].set_visible(False)
+    cf.pl.correspondence(neurons, n_features=8, ax=ax, show=False).spines[["top", "right"]].set_visible(False)
 save(figure, "correspondence.png")
 
 pancreas = cf.read(DATA / "pancreas_endocrine_4k.h5ad")

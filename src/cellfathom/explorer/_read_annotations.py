@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .. import store
-from ..io.tables import match_columns, read_table
+from ..io.tables import BARCODE, match_columns, read_table
 from .annotations import earlier_names, write_names
 
-_BARCODE = {"barcode": ("barcodes", "cell_barcode", "cell", "cell_id", "obs_names", "")}
 _OPTIONAL = {"annotation": ("annotations", "cell_type", "label", "name"), "column": (), "group": ()}
 _PROTECTIVE_APOSTROPHE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
 
@@ -53,7 +52,7 @@ def read_annotations(
     store.modalities(data)
     if not data.obs_names.is_unique:
         raise ValueError("Barcodes repeat in `data`, so the file's cannot be matched. Make them unique first.")
-    table = read_table(path, _BARCODE).map(lambda text: _PROTECTIVE_APOSTROPHE.sub("", text))
+    table = read_table(path, BARCODE).map(lambda text: _PROTECTIVE_APOSTROPHE.sub("", text))
     others = table.drop(columns="barcode")
     found = {name: others.iloc[:, i] for name, i in match_columns(others.columns, _OPTIONAL).items()}
     if "annotation" not in found and len(others.columns):

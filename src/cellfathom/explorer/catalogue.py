@@ -116,7 +116,7 @@ class Catalogue:
 
     def _embeddings(self, hierarchy: Hierarchy | None, landmarks: dict[int, np.ndarray]) -> list[Json]:
         found, parts = [], {key for key in self.data.obsm if key.startswith(f"{DENOISER}_")}
-        for key, entry in summary.results(self.data, "tl.humap").items():
+        for key, entry in store.entries_by(self.data, "tl.humap").items():
             keys = store.Keys.of(self.data, key, "humap")
             parts |= {keys.part("landmarks"), *(f"{keys.obsm}_{level}" for level in range(len(entry["sizes"])))}
         if hierarchy is not None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import get, store
 from ..store.shapley import Shapley
-from .summary import qc_table, results
+from .summary import qc_table
 
 Json: TypeAlias = dict[str, Any]
 
@@ -41,7 +41,7 @@ def _one_for_each_column(entries: dict[str, Any], default: str) -> dict[str, str
 
 def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
     for mod in store.modalities(data):
-        entries = results(mod.adata, "tl.contrast")
+        entries = store.entries_by(mod.adata, "tl.contrast")
         against_rest = {key: entry for key, entry in entries.items() if entry["params"]["reference"] == "rest"}
         for column, key in _one_for_each_column(against_rest, "contrast").items():
             try:
@@ -54,7 +54,7 @@ def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str
 
 
 def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
-    for column, key in _one_for_each_column(results(data, "tl.shapley"), "shapley").items():
+    for column, key in _one_for_each_column(store.entries_by(data, "tl.shapley"), "shapley").items():
         try:
             table = Shapley.of(data, key).features
         except ValueError as stale:

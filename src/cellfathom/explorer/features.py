@@ -11,7 +11,6 @@ from ..core.counts.values import Values
 from ..core.parallel import each
 from ..store.denoiser import KEY as DENOISER
 from .packing import Packed, pack_values
-from .summary import results
 
 STEPS = 63
 """Finer than the eye tells colours apart, and than a histogram's bins."""
@@ -19,7 +18,7 @@ STEPS = 63
 
 def denoisable(data: store.Data, mod: store.Modality) -> bool:
     """Whether `get.denoised` has a denoiser for this modality that fits the cells."""
-    entry = results(data, "tl.denoise").get(DENOISER)
+    entry = store.entries_by(data, "tl.denoise").get(DENOISER)
     return entry is not None and entry["n_obs"] == mod.n_cells and mod.name in entry["modalities"]
 
 
@@ -72,7 +71,7 @@ class Reader:
 
     def _raw(self, mod: store.Modality, columns: np.ndarray) -> Iterator[Packed]:
         values = self.values(mod)
-        own = mod.to_whole(np.where(values.found.n_detected > 0, np.arange(len(mod.rows)), -1), fill=-1)[self._rows]
+        own = mod.measured_rows(values)[self._rows]
         places = np.flatnonzero(own >= 0)
         places = places[np.argsort(own[places])]
         by_feature = values.take(own[places], columns).to_csr(len(columns)).tocsc()
@@ -87,5 +86,7 @@ class Reader:
 
 
 def _layer_used(mod: store.Modality) -> str | None:
-    entry = results(mod.adata, "tl.contrast").get("contrast") or results(mod.adata, "pp.reduce").get("reduced")
+    entry = store.entries_by(mod.adata, "tl.contrast").get("contrast") or store.entries_by(mod.adata, "pp.reduce").get(
+        "reduced"
+    )
     return entry["params"].get("layer") if entry else None

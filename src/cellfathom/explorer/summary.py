@@ -16,11 +16,6 @@ _FEATURES = {"rna": "genes", "atac": "peaks", "protein": "proteins", None: "feat
 _LIBRARIES = ("anndata", "mudata", "numpy", "scipy")
 
 
-def results(data: store.Data, made_by: str) -> dict[str, Any]:
-    """The entries of `uns` that one function wrote."""
-    return {k: entry for k, entry in data.uns.items() if isinstance(entry, Mapping) and entry.get("made_by") == made_by}
-
-
 def qc_table(data: store.Data, name: str) -> pd.DataFrame:
     """One of quality control's tables, or an empty one. Other tools also write to `uns["qc"]`."""
     entry = data.uns.get("qc")
@@ -35,7 +30,7 @@ def title(mod: store.Modality) -> str:
 
 def weight_columns(data: store.Data) -> dict[str, str]:
     """For each modality of the default integration, the column of `obs` with its weights."""
-    entry = results(data, "tl.integrate").get("integrated")
+    entry = store.entries_by(data, "tl.integrate").get("integrated")
     return {} if entry is None else entry["modalities"]["column"].to_dict()
 
 
@@ -60,11 +55,11 @@ def _removed(data: store.Data) -> dict[str, str]:
 
 def _choices(data: store.Data, mods: Sequence[store.Modality]) -> dict[str, str]:
     rows = {}
-    integration = results(data, "tl.integrate").get("integrated")
+    integration = store.entries_by(data, "tl.integrate").get("integrated")
     times = {} if integration is None else integration["modalities"]["time"]
     for mod in mods:
         parts = []
-        if (reduced := results(mod.adata, "pp.reduce").get("reduced")) and "X_reduced" in mod.adata.obsm:
+        if (reduced := store.entries_by(mod.adata, "pp.reduce").get("reduced")) and "X_reduced" in mod.adata.obsm:
             parts.append(f"{mod.adata.obsm['X_reduced'].shape[1]} axes")
             if "batch_key" in reduced["params"]:
                 rows["Corrected for"] = str(reduced["params"]["batch_key"])
@@ -74,11 +69,11 @@ def _choices(data: store.Data, mods: Sequence[store.Modality]) -> dict[str, str]
             rows[title(mod)] = ", ".join(parts)
     if integration is not None:
         rows["Neighbours of a cell"] = str(integration["params"]["n_neighbors"] - 1)
-    if clusters := results(data, "tl.cluster").get("integrated_cluster"):
+    if clusters := store.entries_by(data, "tl.cluster").get("integrated_cluster"):
         params = clusters["params"]
         rows["Clustering"] = (
             f"Leiden, resolution {params['resolution']:g}" if params["method"] == "leiden" else "spectral"
         )
-    if hierarchy := results(data, "tl.humap").get("humap"):
+    if hierarchy := store.entries_by(data, "tl.humap").get("humap"):
         rows["Levels of the map"] = " / ".join(f"{size:,}" for size in hierarchy["sizes"][::-1])
     return rows

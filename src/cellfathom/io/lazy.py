@@ -18,12 +18,9 @@ from scipy import sparse
 
 from ..core.counts.blocks import BLOCK_ENTRIES
 from ..store import Data, modalities
-from ..store.building import quietly, split_modalities
+from ..store.building import ANNOTATIONS, MAPS, layers_of, quietly, slots_of, split_modalities
 from ..store.kinds import feature_types, modality_name
 from ..store.on_disk import OnDisk, by_rows
-
-_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
-_MAPS = ("obsmap", "varmap")
 
 
 def read_lazy(path: str | PathLike[str], dask: bool = False) -> Data:
@@ -41,7 +38,7 @@ def read_lazy(path: str | PathLike[str], dask: bool = False) -> Data:
         listed = [str(name) for name in root["mod"].attrs.get("mod-order", ())]
         names = listed if set(listed) == set(root["mod"]) else list(root["mod"])
         mods = {name: _read_modality(root["mod"][name], matrix) for name in names}
-        return MuData(mods, axis=int(root.attrs.get("axis", 0)), **_read_slots(root, _ANNOTATIONS + _MAPS))
+        return MuData(mods, axis=int(root.attrs.get("axis", 0)), **read_slots(root, ANNOTATIONS + MAPS))
 
 
 def subset_lazily(data: Data, keep: np.ndarray) -> Data:
@@ -54,26 +51,23 @@ def subset_lazily(data: Data, keep: np.ndarray) -> Data:
             return _subset_modality(data, keep)
         mods = modalities(data)
         bare = {mod.name: AnnData(obs=mod.adata.obs[[]], var=mod.adata.var[[]]) for mod in mods}
-        whole = MuData(bare, **_slots(data, _ANNOTATIONS + _MAPS))[keep].copy()
+        whole = MuData(bare, **slots_of(data, ANNOTATIONS + MAPS))[keep].copy()
         parts = {mod.name: _subset_modality(mod.adata, keep[mod.rows]) for mod in mods}
-        slots = _slots(whole, (*_ANNOTATIONS, "varmap"))
+        slots = slots_of(whole, (*ANNOTATIONS, "varmap"))
         places = {name: part.obs_names.get_indexer(whole.obs_names) + 1 for name, part in parts.items()}
         return MuData(parts, obsmap={name: place.astype(np.uint32) for name, place in places.items()}, **slots)
 
 
-def _read_slots(group: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+def read_slots(group: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+    """Those of some slots that a file's group has, as arguments for a container."""
     return {slot: anndata.io.read_elem(group[slot]) for slot in slots if slot in group}
-
-
-def _slots(data: Any, slots: tuple[str, ...]) -> dict[str, Any]:
-    return {slot: getattr(data, slot).copy() if slot in ("obs", "var") else dict(getattr(data, slot)) for slot in slots}
 
 
 def _read_modality(group: Any, matrix: Callable[[Any], Any]) -> AnnData:
     layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
-    raw = {"X": matrix(group["raw/X"]), **_read_slots(group["raw"], ("var", "varm"))} if "raw/X" in group else None
+    raw = {"X": matrix(group["raw/X"]), **read_slots(group["raw"], ("var", "varm"))} if "raw/X" in group else None
     counts = matrix(group["X"]) if "X" in group and group["X"].attrs.get("encoding-type") != "null" else None
-    return AnnData(counts, layers=layers, raw=raw, **_read_slots(group, _ANNOTATIONS))
+    return AnnData(counts, layers=layers, raw=raw, **read_slots(group, ANNOTATIONS))
 
 
 def _is_by_column(element: Any) -> bool:
@@ -103,25 +97,25 @@ def _part(matrix: Any, rows: np.ndarray | None = None, columns: np.ndarray | Non
 
 
 def _layers(adata: AnnData, part: Callable[[Any], Any]) -> dict[str, Any]:
-    return {name: part(adata.layers[name]) for name in adata.layers if name is not None}
+    return {name: part(layer) for name, layer in layers_of(adata).items()}
 
 
 def _subset_modality(adata: AnnData, keep: np.ndarray) -> AnnData:
     part, raw = partial(_part, rows=keep), adata.raw
-    kept = AnnData(**_slots(adata, _ANNOTATIONS))[keep].copy()
-    raw = None if raw is None else {"X": part(raw.X), **_slots(raw, ("var", "varm"))}
-    return AnnData(part(adata.X), layers=_layers(adata, part), raw=raw, **_slots(kept, _ANNOTATIONS))
+    kept = AnnData(**slots_of(adata))[keep].copy()
+    raw = None if raw is None else {"X": part(raw.X), **slots_of(raw, ("var", "varm"))}
+    return AnnData(part(adata.X), layers=_layers(adata, part), raw=raw, **slots_of(kept))
 
 
 def _split(adata: AnnData) -> Data:
     """A modality for each feature type, each with its columns of the same file."""
     if (types := feature_types(adata.var)) is None:
         return adata
-    data = split_modalities(AnnData(sparse.csr_matrix(adata.shape), **_slots(adata, _ANNOTATIONS)))
+    data = split_modalities(AnnData(sparse.csr_matrix(adata.shape), **slots_of(adata)))
     if isinstance(data, AnnData):
         return adata
     names = types.map({kind: modality_name(kind) for kind in types.unique()})
     for name, empty in data.mod.items():
         part = partial(_part, columns=(names == name).to_numpy())
-        data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), **_slots(empty, _ANNOTATIONS))
+        data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), **slots_of(empty))
     return data

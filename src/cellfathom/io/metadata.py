@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..store import Data, write_obs
-from .tables import read_table
+from .tables import BARCODE, read_table
 
-_BARCODE = ("barcodes", "cell_barcode", "cell_id", "cell", "cell_name", "obs_names", "")
 _MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null")
 _NUMBER = r"(?ai)[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf)"  # 007 is a name
 _WITH_MARKS = r"[-+\u2212]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?"
@@ -19,7 +18,7 @@ _MOST_DIGITS = 15
 
 def read_metadata(path: Path) -> pd.DataFrame:
     """A table by barcode. Columns of numbers and of TRUE and FALSE become such, and all others are labels."""
-    table = read_table(path, {"barcode": _BARCODE})
+    table = read_table(path, BARCODE)
     if table.shape[1] < 2:
         raise ValueError(f"{path} has no column beside the barcodes. Separate columns by commas, semicolons or tabs.")
     is_header = table.drop(columns="barcode").apply(lambda text: text == text.name).all(axis=1)  # of joined files

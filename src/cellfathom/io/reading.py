@@ -20,10 +20,10 @@ from anndata import AnnData
 
 from ..core import checks
 from ..store import Data, tags
-from ..store.building import assemble, quietly, split_modalities
+from ..store.building import ANNOTATIONS, MAPS, assemble, quietly, split_modalities
 from ..store.on_disk import require_chunks
 from . import tenx
-from .lazy import read_lazy
+from .lazy import read_lazy, read_slots
 
 
 def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -> Data:
@@ -126,13 +126,8 @@ def _read_container(path: Path) -> Data:
 
 def _read_old_mudata(root: Any) -> Data:
     """The first .h5mu files name no encoding, and mudata no longer reads them."""
-
-    def slots(group: Any, *more: str) -> dict[str, Any]:
-        names = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns", *more)
-        return {name: anndata.io.read_elem(group[name]) for name in names if name in group}
-
-    mods = {name: AnnData(**slots(group, "X", "layers")) for name, group in root["mod"].items()}
-    return mudata.MuData(mods, **slots(root, "obsmap", "varmap"))
+    mods = {name: AnnData(**read_slots(group, (*ANNOTATIONS, "X", "layers"))) for name, group in root["mod"].items()}
+    return mudata.MuData(mods, **read_slots(root, ANNOTATIONS + MAPS))
 
 
 def _read_tenx(path: Path) -> Data:

@@ -14,6 +14,8 @@ from typing import IO
 
 import pandas as pd
 
+BARCODE = {"barcode": ("barcodes", "cell_barcode", "cell_id", "cell", "cell_name", "obs_names", "")}
+"""The column that a table about cells requires."""
 _SEPARATORS = "\t,;"
 _ROWS_TO_FIND_HEADER = 50
 

@@ -27,9 +27,10 @@ def correspondence(
     *,
     components: tuple[int, int] = (1, 2),
     regions: Literal["ellipse", "hull"] | None = "ellipse",
-    level: float = 0.95,
-    groups: str | Sequence[str] | None = None,
-    features: int | str | Sequence[str] = 12,
+    confidence: float = 0.95,
+    group: str | Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
+    n_features: int = 12,
     key: str | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
@@ -47,12 +48,14 @@ def correspondence(
         The two axes, counted from 1.
     regions
         `"ellipse"`, `"hull"` or None.
-    level
+    confidence
         The regions' confidence level.
-    groups
+    group
         The groups, or rows of a plain table, to draw. By default all.
     features
-        The features to draw, or how many to pick among those that contribute most to these axes.
+        The features to draw. By default those that contribute most to these axes.
+    n_features
+        How many of those to pick.
     key
         The `key_added` of `tl.correspondence`.
     ax
@@ -69,13 +72,13 @@ def correspondence(
     >>> ax = cf.pl.correspondence(mdata, regions="hull", show=False)
     """
     checks.one_of("regions", regions, ("ellipse", "hull", None))
-    if not 0.5 <= level < 1:
-        raise ValueError(f"`level` must be at least 0.5 and below 1, such as 0.95, not {level}.")
+    if not 0.5 <= confidence < 1:
+        raise ValueError(f"`confidence` must be at least 0.5 and below 1, such as 0.95, not {confidence}.")
     entry, rows, columns = read_correspondence(data, key)
     params, names, feature_names = entry["params"], entry["rows"]["names"], entry["features"]["names"]
     axes, is_pca = _axes(components, rows.position.shape[1]), params["method"] == "pca"
-    chosen = np.arange(len(names)) if groups is None else _positions(names, groups, "groups")
-    picked = _features(entry, columns, axes, features, regions == "hull")
+    chosen = np.arange(len(names)) if group is None else _positions(names, group, "group")
+    picked = _features(entry, columns, axes, features, n_features, regions == "hull")
     rows, columns = _plane(rows, axes), _plane(columns, axes)
     # Correlations and scores have no common scale, so the unit circle is stretched to reach the farthest group.
     stretch = float(np.hypot(*rows.centre.T).max()) if is_pca and len(names) else 1.0
@@ -83,11 +86,11 @@ def correspondence(
     (panel,) = panels(1, ax, size=(7.4, 6.2))
     callouts, palette, outlines = [], _palette(data, params.get("groupby"), names), [np.zeros((1, 2))]
     for i in chosen.tolist():
-        outlines.append(_draw(panel, rows, i, 1.0, regions, level, palette[i], "o"))
+        outlines.append(_draw(panel, rows, i, 1.0, regions, confidence, palette[i], "o"))
         if len(chosen) <= _MOST_NAMES:
             callouts.append(Callout(names[i], rows.centre[i], {"size": 8.5, "weight": "bold", "color": INK}))
     for i in picked:
-        outlines.append(_draw(panel, columns, i, stretch, regions, level, _GREY, "^"))
+        outlines.append(_draw(panel, columns, i, stretch, regions, confidence, _GREY, "^"))
         style = {"size": 8, "style": "italic", "color": _GREY}
         callouts.append(Callout(feature_names[i], columns.centre[i] * stretch, style))
     if is_pca:
@@ -107,7 +110,9 @@ def correspondence(
         f"Axis {k + 1} ({shares[k]:.1%} of {'variance' if is_pca else 'inertia'})" if k < len(shares) else ""
         for k in axes
     )
-    title = f"{level:.0%} regions from a {_BOOTSTRAPS[params['bootstrap']]} of {params['resample']}" if regions else ""
+    title = (
+        f"{confidence:.0%} regions from a {_BOOTSTRAPS[params['bootstrap']]} of {params['resample']}" if regions else ""
+    )
     panel.set(xlabel=x, ylabel=y)
     panel.set_title(plain(f"{params['mod']}: {title}".rstrip(": ") if hasattr(data, "mod") else title), size=10)
     call_out(panel, callouts, np.zeros(2))
@@ -136,21 +141,28 @@ def _positions(names: np.ndarray, wanted: str | Sequence[str], argument: str) ->
     asked = [str(name) for name in np.ravel(wanted)]
     if unknown := [name for name in asked if name not in names]:
         hint = (
-            " Check the spelling, or raise `n_features`." if argument == "features" else f" There are: {list(names)}."
+            " Check the spelling, or raise cf.tl.correspondence's `n_features`."
+            if argument == "features"
+            else f" There are: {list(names)}."
         )
         raise KeyError(f"`{argument}` names {unknown}, which were not analysed.{hint}")
     return np.flatnonzero(pd.Index(names).isin(asked))
 
 
 def _features(
-    entry: dict[str, Any], columns: Regions, axes: list[int], features: int | str | Sequence[str], for_hulls: bool
+    entry: dict[str, Any],
+    columns: Regions,
+    axes: list[int],
+    features: str | Sequence[str] | None,
+    n_features: int,
+    for_hulls: bool,
 ) -> np.ndarray:
     n_known = len(columns.replicates) if for_hulls else len(columns.centre)
-    if isinstance(features, int | np.integer):
-        checks.whole("features", features, 0)
+    if features is None:
+        checks.whole("n_features", n_features, 0)
         shares = entry["features"]["contribution"][:n_known]
         strengths = np.sqrt(shares[:, [k for k in axes if k < shares.shape[1]]].sum(axis=1))
-        return round_the_compass(_plane(columns, axes).centre[:n_known], strengths, int(features))
+        return round_the_compass(_plane(columns, axes).centre[:n_known], strengths, n_features)
     picked = _positions(entry["features"]["names"], features, "features")
     if (picked >= n_known).any():
         raise ValueError(f"Only the top {REPLICATED_FEATURES} features have hulls. Use regions='ellipse' for others.")
@@ -167,7 +179,7 @@ def _palette(data: store.Data, groupby: str | None, names: np.ndarray) -> list[s
 
 
 def _draw(
-    ax: Axes, regions: Regions, i: int, stretch: float, kind: str | None, level: float, colour: str, marker: str
+    ax: Axes, regions: Regions, i: int, stretch: float, kind: str | None, confidence: float, colour: str, marker: str
 ) -> np.ndarray:
     """Draw one point with its region, and return the corners of what was drawn."""
     centre, df, is_group = regions.centre[i], regions.df[i], marker == "o"
@@ -176,7 +188,7 @@ def _draw(
     if kind is None or np.isnan(df):
         return centre[None] * stretch
     spread = regions.covariance if kind == "ellipse" else regions.replicates
-    corners = (ellipse if kind == "ellipse" else hull)(centre, spread[i], df, level) * stretch
+    corners = (ellipse if kind == "ellipse" else hull)(centre, spread[i], df, confidence) * stretch
     fill = colors.to_rgba(colour, 0.2 if is_group else 0.05)
     ax.add_patch(Polygon(corners, facecolor=fill, edgecolor=colour, linewidth=0.9 if is_group else 0.4))
     return corners

@@ -24,7 +24,8 @@ _N_RADIAL, _LEAST_RADIAL = 5, 0.3
 def directions(
     data: store.Data,
     *,
-    features: int | str | Sequence[str] = 12,
+    features: str | Sequence[str] | None = None,
+    n_features: int = 12,
     color: str | Sequence[str] | None = None,
     layer: store.PerModality[str] = None,
     legend_loc: Legend = "right margin",
@@ -43,7 +44,9 @@ def directions(
     data
         An AnnData or a MuData, after `tl.directions`.
     features
-        The features to draw, or how many to pick: the strongest, with a preference for different directions.
+        The features to draw. By default the strongest, with a preference for different directions.
+    n_features
+        How many of those to pick.
     color, layer, legend_loc
         As in `pl.embedding`.
     key
@@ -63,7 +66,7 @@ def directions(
     """
     checks.one_of("legend_loc", legend_loc, LEGENDS)
     basis, layout, centre, table = read_directions(data, key)
-    arrows, forest = _chosen(data, table, features), forest_key(data, basis)
+    arrows, forest = _chosen(data, table, features, n_features), forest_key(data, basis)
     links, default = None, "integrated_cluster"
     if forest is not None:
         entry, _, links = read_forest(data, forest)
@@ -89,14 +92,16 @@ def directions(
     return finish(axes, show, return_fig)
 
 
-def _chosen(data: store.Data, table: pd.DataFrame, features: int | str | Sequence[str]) -> pd.DataFrame:
+def _chosen(
+    data: store.Data, table: pd.DataFrame, features: str | Sequence[str] | None, n_features: int
+) -> pd.DataFrame:
     """Some rows of the table. A name that several modalities share is drawn with its modality."""
     shared = table.groupby("feature")["mod"].transform("nunique").to_numpy() > 1
     table = table.assign(feature=np.where(shared, table["mod"] + ":" + table["feature"], table["feature"]))
-    if isinstance(features, int | np.integer):
-        checks.whole("features", features, 0)
+    if features is None:
+        checks.whole("n_features", n_features, 0)
         table = table[table["r"] > 0]
-        return table.iloc[round_the_compass(table[["x", "y"]].to_numpy(), table["r"].to_numpy(), int(features))]
+        return table.iloc[round_the_compass(table[["x", "y"]].to_numpy(), table["r"].to_numpy(), n_features)]
     wanted = [(found.mod.name, found.column) for found in store.locate(data, np.ravel(features).tolist())]
     rows = pd.MultiIndex.from_arrays([table["mod"], table.index]).get_indexer(wanted)
     if (rows < 0).any():

@@ -190,6 +190,6 @@ def _verdict(
     if keep.mean() < 0.5:
         warnings.warn(f"Most cells were removed ({tally}). Check the thresholds.", stacklevel=3)
     removed = text_table(barcode=data.obs_names[~keep], reason=reasons)
-    if isinstance(earlier := data.uns.get(KEY), Mapping) and earlier.get("made_by") == "pp.qc":
-        removed = pd.concat([earlier["removed"].astype(object), removed], ignore_index=True)
+    if store.maker(data, KEY) == "pp.qc":
+        removed = pd.concat([data.uns[KEY]["removed"].astype(object), removed], ignore_index=True)
     return keep, removed

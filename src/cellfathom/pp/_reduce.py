@@ -19,7 +19,7 @@ def reduce(
     *,
     layer: store.PerModality[str] = None,
     batch_key: str | None = None,
-    n_comps: store.PerModality[int] = None,
+    n_components: store.PerModality[int] = None,
     key_added: str | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -39,7 +39,7 @@ def reduce(
         The layer to read instead of X, or a mapping from modality to layer.
     batch_key
         A column of `obs` that names each cell's sample. Each modality's axes are then corrected with Harmony.
-    n_comps
+    n_components
         The number of global axes, or a mapping from modality to that. By default the data chooses.
     key_added
         Write to `obsm[key_added]` and `uns[key_added]` instead.
@@ -63,13 +63,13 @@ def reduce(
     """
     data = data.copy() if copy else data
     mods, keys = store.modalities(data), store.Keys.of(data, key_added, "reduced")
-    layers, ranks = store.per_modality(layer, mods, "layer"), store.per_modality(n_comps, mods, "n_comps")
+    layers, ranks = store.per_modality(layer, mods, "layer"), store.per_modality(n_components, mods, "n_components")
     batches = None if batch_key is None else store.complete_labels(data, batch_key, "batch_key").codes
     seed = draw_seed(np.random.default_rng(rng))  # the same for each modality, so that their order does not matter
 
     mods, results = store.without_tags(data), []
     for mod in mods:
-        checks.whole("n_comps", ranks[mod.name])
+        checks.whole("n_components", ranks[mod.name])
         values = mod.values(layers[mod.name])
         checks.enough_cells(np.count_nonzero(values.found.n_detected), f"Modality {mod.name!r}")
         correct = None if batches is None else partial(harmonise, batches=batches[mod.rows], seed=seed)

@@ -14,7 +14,8 @@ from mudata import MuData
 from .containers import Data
 from .kinds import feature_types, modality_name
 
-_ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
+ANNOTATIONS = ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
+MAPS = ("obsmap", "varmap")
 
 
 @contextmanager
@@ -49,13 +50,10 @@ def refill(data: Data, contents: Data) -> Data:
     vars(data).clear()
     with quietly():
         if isinstance(data, AnnData):
-            layers = {key: layer for key, layer in contents.layers.items() if key is not None}
-            raw = contents.raw
-            raw = None if raw is None else {"X": raw.X, "var": raw.var, "varm": dict(raw.varm)}
-            AnnData.__init__(data, contents.X, layers=layers, raw=raw, **_slots(contents))
+            raw = None if contents.raw is None else {"X": contents.raw.X, **slots_of(contents.raw, ("var", "varm"))}
+            AnnData.__init__(data, contents.X, layers=layers_of(contents), raw=raw, **slots_of(contents))
         else:
-            maps = {"obsmap": dict(contents.obsmap), "varmap": dict(contents.varmap)}
-            MuData.__init__(data, dict(contents.mod), **_slots(contents), **maps)
+            MuData.__init__(data, dict(contents.mod), **slots_of(contents, ANNOTATIONS + MAPS))
     return data
 
 
@@ -63,13 +61,20 @@ def without_counts(data: Data) -> Data:
     """The annotations and results alone: no X, layers or `raw`."""
     with quietly():
         if isinstance(data, AnnData):
-            return AnnData(**_slots(data))
-        maps = {"obsmap": dict(data.obsmap), "varmap": dict(data.varmap)}
-        return MuData({name: without_counts(adata) for name, adata in data.mod.items()}, **_slots(data), **maps)
+            return AnnData(**slots_of(data))
+        return MuData(
+            {name: without_counts(adata) for name, adata in data.mod.items()}, **slots_of(data, ANNOTATIONS + MAPS)
+        )
 
 
-def _slots(data: Data) -> dict[str, Any]:
-    return {slot: getattr(data, slot) if slot in ("obs", "var") else dict(getattr(data, slot)) for slot in _ANNOTATIONS}
+def slots_of(data: Any, slots: tuple[str, ...] = ANNOTATIONS) -> dict[str, Any]:
+    """Some slots as arguments for a new container. Tables are copied, and arrays shared."""
+    return {slot: getattr(data, slot).copy() if slot in ("obs", "var") else dict(getattr(data, slot)) for slot in slots}
+
+
+def layers_of(adata: AnnData) -> dict[str, Any]:
+    """The layers, without X, which newer versions of anndata list among them."""
+    return {name: adata.layers[name] for name in adata.layers if name is not None}
 
 
 def split_modalities(adata: AnnData) -> AnnData | MuData:
@@ -92,7 +97,7 @@ def split_modalities(adata: AnnData) -> AnnData | MuData:
     for name in names.unique():
         with quietly():
             part = adata[:, (names == name).to_numpy()]
-            layers = {key: layer.copy() for key, layer in part.layers.items() if key is not None}
+            layers = {key: layer.copy() for key, layer in layers_of(part).items()}
             counts = None if adata.X is None else part.X.copy()
             mods[name] = AnnData(counts, adata.obs[[]], part.var.copy(), varm=dict(part.varm), layers=layers)
             if adata.raw is not None and (raw_types := feature_types(adata.raw.var)) is not None:

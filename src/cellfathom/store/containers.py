@@ -86,6 +86,10 @@ class Modality:
         what = "X" if layer is None else f"Layer {layer!r}"
         return Values.of(matrix, survey(matrix, f"{what} of modality {self.name!r}"), self.kind, self._log_base)
 
+    def measured_rows(self, values: Values) -> np.ndarray:
+        """For each cell of the whole object, its row here, or -1 if it is absent or empty."""
+        return self.to_whole(np.where(values.found.n_detected > 0, np.arange(len(self.rows)), -1), fill=-1)
+
     def to_whole(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Rows in this modality's order, put in the whole object's order, with `fill` for cells that it lacks."""
         whole = np.full((self.n_cells, *values.shape[1:]), fill, dtype=values.dtype)

@@ -10,6 +10,7 @@ import pandas as pd
 from .annotations import column, labels, mask
 from .containers import Data
 from .hierarchy import Hierarchy
+from .results import entries_by
 
 
 def selection(
@@ -47,9 +48,8 @@ def cells_of(data: Data, key: str) -> np.ndarray:
 def enclosing(data: Data, selected: np.ndarray, own_key: str) -> str | None:
     """The smallest stored drill-down that holds all of a selection and more."""
     sizes = {}
-    for key, entry in data.uns.items():
-        is_drill = hasattr(entry, "get") and entry.get("made_by") in ("tl.drill_down", "tl.quasi_zoom")
-        if is_drill and key != own_key and key in data.obsm and f"{key}_cluster" in data.obs:
+    for key in entries_by(data, "tl.drill_down", "tl.quasi_zoom"):
+        if key != own_key and key in data.obsm and f"{key}_cluster" in data.obs:
             cells = cells_of(data, key)
             if cells[selected].all() and cells.sum() > selected.sum():
                 sizes[key] = cells.sum()

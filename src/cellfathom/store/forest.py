@@ -14,7 +14,7 @@ from ..core.forest.links import Forest
 from .annotations import required_column, write_obs
 from .containers import Data, Modality, modalities
 from .hierarchy import scattered
-from .results import Keys, embedding, record, stored
+from .results import Keys, embedding, maker, record, stored
 
 N_ARROWS = 100
 """The features of each modality that the table in `uns` lists for each of the two kinds of trend."""
@@ -61,10 +61,7 @@ def read_forest(data: Data, key: str | None) -> tuple[dict[str, Any], np.ndarray
 
 def forest_key(data: Data, basis: str) -> str | None:
     """The key of the forest that an embedding is the layout of, if any."""
-    entries = {key: data.uns.get(key) for key in (basis, basis.removeprefix("X_"))}
-    return next(
-        (key for key, e in entries.items() if hasattr(e, "get") and e.get("made_by") == "tl.topic_forest"), None
-    )
+    return next((key for key in (basis, basis.removeprefix("X_")) if maker(data, key) == "tl.topic_forest"), None)
 
 
 def plane_and_centre(data: Data, basis: str) -> tuple[np.ndarray, np.ndarray]:

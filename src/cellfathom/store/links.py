@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..core.genome import Intervals, nearest
 from .containers import Data, Modality, modalities
+from .results import maker
 
 LINK_FDR = 0.05
 """The false discovery rate at which a pair counts as a link, unless the user says otherwise."""
@@ -43,7 +44,7 @@ def own_positions(mod: Modality) -> pd.DataFrame | None:
 def genes_of_peaks(data: Data, mod: Modality, key: str, columns: np.ndarray) -> np.ndarray | None:
     """For some peaks, the best positive link's gene, or else the nearest gene. None if no gene's position is known."""
     entry, links = data.uns.get(key), None
-    if hasattr(entry, "get") and entry.get("made_by") == "tl.links":
+    if maker(data, key) == "tl.links":
         positions = entry["positions"]
         links = entry["pairs"] if entry["n_obs"] == len(data.obs_names) else None
     else:

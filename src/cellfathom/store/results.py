@@ -48,11 +48,22 @@ def record(data: Data, made_by: str, params: dict[str, Any], **contents: Any) ->
     }
 
 
+def maker(data: Data, key: str) -> str | None:
+    """The function of ours that wrote an entry of `uns`, if any did."""
+    entry = data.uns.get(key)
+    return entry.get("made_by") if hasattr(entry, "get") else None
+
+
+def entries_by(data: Data, *functions: str) -> dict[str, Any]:
+    """The entries of `uns` that some functions wrote."""
+    return {key: entry for key, entry in data.uns.items() if maker(data, key) in functions}
+
+
 def stored(data: Data, key: str, made_by: str, *, any_cells: bool = False) -> dict[str, Any]:
     """An entry of `uns` that `made_by` wrote. Unless it holds for `any_cells`, it is stale once cells were removed."""
-    entry = data.uns.get(key)
-    if not hasattr(entry, "get") or entry.get("made_by") != made_by:
+    if maker(data, key) != made_by:
         raise KeyError(f"There is no result of cf.{made_by} under {key!r}. Run cf.{made_by} first.")
+    entry = data.uns[key]
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"{key!r} was stored by a newer cellfathom, in format {entry['format_version']}. Upgrade.")
     if not any_cells and entry["n_obs"] != len(data.obs_names):

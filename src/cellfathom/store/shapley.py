@@ -13,14 +13,13 @@ from ..core.explanation.centroids import Explained, Space
 from .annotations import column, labels
 from .containers import Data, Modality
 from .contrasts import fingerprint
-from .results import record, stored
+from .results import maker, record, stored
 
 
 def fitted_weights(data: Data, groupby: str) -> dict[str, float] | None:
     """The modalities' weights in the drill-down or integration that made `groupby`, or else in the default one."""
     for key in (groupby.removesuffix("_cluster"), "integrated"):
-        entry = data.uns.get(key)
-        made_by = entry.get("made_by") if isinstance(entry, Mapping) else None
+        entry, made_by = data.uns.get(key), maker(data, key)
         if made_by == "tl.drill_down" and "weights" in entry:
             return dict(entry["weights"])
         if made_by == "tl.integrate":

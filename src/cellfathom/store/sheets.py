@@ -10,11 +10,12 @@ import pandas as pd
 from ..core.checks import FEWEST_CELLS
 from ..core.manifolds.density import densest_region
 from ..core.manifolds.grid import Grid
-from ..core.manifolds.surface import project
-from .annotations import labels
+from ..core.manifolds.surface import Projected, project
+from .annotations import labels, write_obs
 from .containers import Data
 from .drill import selection
-from .results import Keys, embedding, stored
+from .hierarchy import scattered
+from .results import Keys, embedding, maker, stored
 
 _CELLS_CHECKED = 50
 
@@ -77,10 +78,16 @@ class StoredSheet(NamedTuple):
         return points
 
 
+def write_sheet(data: Data, keys: Keys, placed: Projected, rows: np.ndarray) -> None:
+    """Write some cells' places on a sheet and their distances from it. The other cells get NaN."""
+    full = scattered(np.column_stack(placed), rows, len(data.obs_names))
+    data.obsm[keys.obsm] = full[:, :2].copy()
+    write_obs(data, keys.part("residual"), full[:, 2].copy())
+
+
 def _sheet_maker(data: Data, key: str) -> str | None:
     """The function that wrote an entry of `uns`, if that holds a sheet."""
-    entry = data.uns.get(key)
-    made_by = entry.get("made_by") if hasattr(entry, "get") else None
+    made_by = maker(data, key)
     return made_by if made_by in ("tl.elastic_map", "tl.elastic_project", "tl.quasi_zoom") else None
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from .building import reassemble
+from .building import layers_of, reassemble
 from .containers import Data, Modality, modalities
 from .kinds import feature_types
 
@@ -72,7 +72,7 @@ def set_aside(data: MuData, names: Collection[str]) -> MuData:
 def _columns(mod: Modality, wanted: np.ndarray) -> AnnData:
     """Some features of a small modality, in memory."""
     adata, columns = mod.adata, np.flatnonzero(wanted)
-    held = [name for name in adata.layers if name is not None] + ([] if adata.X is None else [None])
+    held = [*layers_of(adata), *([] if adata.X is None else [None])]
     layers = {name: mod.matrix(name).take(columns=columns).to_csr(len(columns)) for name in held}
     counts = layers.pop(None, None)
     return AnnData(counts, adata.obs.copy(), adata.var[wanted].copy(), uns=dict(adata.uns), layers=layers)

@@ -7,7 +7,6 @@ from ._directions import directions as directions
 from ._drill_down import drill_down as drill_down
 from ._elastic_map import elastic_map as elastic_map
 from ._elastic_map import elastic_project as elastic_project
-from ._elastic_map import quasi_zoom as quasi_zoom
 from ._humap import humap as humap
 from ._integrate import integrate as integrate
 from ._links import links as links
@@ -15,6 +14,7 @@ from ._local_low_rank import local_low_rank as local_low_rank
 from ._map_query import map_query as map_query
 from ._potential import potential as potential
 from ._qc import flag_clusters as flag_clusters
+from ._quasi_zoom import quasi_zoom as quasi_zoom
 from ._representatives import representatives as representatives
 from ._shapley import shapley as shapley
 from ._som import som as som

@@ -29,7 +29,7 @@ def contiguity(
     neighbors_key: str | None = None,
     som_key: str | None = None,
     n_components: int = 5,
-    features: bool = True,
+    with_features: bool = True,
     layer: store.PerModality[str] = None,
     key_added: str | None = None,
     copy: bool = False,
@@ -55,7 +55,7 @@ def contiguity(
         Neighbours are cells in the same or touching nodes of this result of `tl.som`, such as `"som"`.
     n_components
         The most axes to keep.
-    features
+    with_features
         Also give every feature of every modality its ratio and loadings. False leaves the counts unread.
     layer
         The layer that features are read from, or a mapping from modality to layer. Counts are log-normalised.
@@ -101,12 +101,12 @@ def contiguity(
     scores = view.scores(points, n_components)
     described = {
         mod.name: describe_features(mod.values(layers[mod.name]), neighbourhoods.among(mod.rows), scores[mod.rows])
-        for mod in (mods if features else [])
+        for mod in (mods if with_features else [])
     }
 
     data.obsm[keys.obsm] = scores
     for mod in store.modalities(data):
-        if features:
+        if with_features:
             ratios, loadings = (part.astype(np.float32) for part in described[mod.name])
             mod.adata.var[keys.part("ratio")], mod.adata.varm[keys.part("loadings")] = ratios, loadings
         elif keys.part("loadings") in mod.adata.varm:  # they describe the result that this one replaces

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -87,8 +86,7 @@ def drill_down(
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
     keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
-    held = data.uns.get(keys.uns)
-    if held is not None and not (isinstance(held, Mapping) and held.get("made_by") == "tl.drill_down"):
+    if keys.uns in data.uns and store.maker(data, keys.uns) != "tl.drill_down":
         raise ValueError(f"{key_added!r} already names something that is no drill-down. Choose another `key_added`.")
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
     parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)

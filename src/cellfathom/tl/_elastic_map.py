@@ -1,28 +1,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from .. import store
-from ..core import checks
-from ..core.diffusion.views import N_NEIGHBOURS
-from ..core.graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
-from ..core.graph.gaps import merge_without_gap
 from ..core.graph.neighbors import nearest
-from ..core.graph.walk import connectivities
-from ..core.manifolds import elastic
-from ..core.manifolds.surface import Projected, project
+from ..core.manifolds.surface import project
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.hierarchy import scattered
-from ..store.sheets import StoredSheet, zoomed_cells
-from ._sheets import grid_for
-
-Schedule: TypeAlias = Sequence[tuple[float, float]] | None
+from ..store.sheets import StoredSheet, write_sheet
+from ._sheets import Schedule, fit_sheet
 
 
 @repeatable
@@ -72,8 +60,8 @@ def elastic_map(
     """
     data = data.copy() if copy else data
     keys, points = store.Keys.of(data, key_added, "elastic"), store.embedding(data, use_rep)
-    placed, params, contents = _fit(points, use_rep, shape, schedule, np.random.default_rng(rng))
-    _write(data, keys, placed, np.arange(len(points)))
+    placed, params, contents = fit_sheet(points, use_rep, shape, schedule, np.random.default_rng(rng))
+    write_sheet(data, keys, placed, np.arange(len(points)))
     data.uns[keys.uns] = store.record(data, "tl.elastic_map", params, **contents)
     return data if copy else None
 
@@ -147,122 +135,8 @@ def elastic_project(
             stacklevel=3,
         )
 
-    _write(query, keys, placed, rows)
+    write_sheet(query, keys, placed, rows)
     params = {"use_rep": use_rep, "shape": np.array(sheet.grid)}
     kept = {name: sheet.entry[name] for name in ("nodes", "usual_residual")}
     query.uns[keys.uns] = store.record(query, "tl.elastic_project", params, **kept)
     return query if copy else None
-
-
-@repeatable
-def quasi_zoom(
-    data: store.Data,
-    mask_obs: Any = None,
-    *,
-    basis: str = "elastic",
-    region: Sequence[tuple[float, float]] | None = None,
-    groupby: str = "integrated_cluster",
-    use_rep: str | None = None,
-    shape: int | tuple[int, int] | None = None,
-    schedule: Schedule = None,
-    resolution: float = 1.0,
-    merge: bool = True,
-    key_added: str = "zoom",
-    rng: Seed = 0,
-    copy: bool = False,
-) -> store.Data | None:
-    """Fit a new sheet to a part of a map where cells are crowded: by default, its densest region.
-
-    Parameters
-    ----------
-    data
-        An AnnData or a MuData.
-    mask_obs
-        The cells to zoom into, as in `tl.drill_down`: a boolean mask or the name of one, or groups of `groupby`.
-    basis
-        The map to zoom from: an elastic map, an earlier zoom or drill-down, or any embedding, such as `"tsne"`.
-    region
-        Choose the cells by their place on `basis` instead: two opposite corners of a box, or the corners of a polygon.
-    groupby
-        The column of `obs` whose groups `mask_obs` names.
-    use_rep
-        The entry of `obsm` to fit. By default the one that `basis` was fitted to if it is a sheet, or `"X_integrated"`.
-    shape, schedule, rng, copy
-        As in `tl.elastic_map`.
-    resolution, merge
-        How sub-clusters are found, as in `tl.drill_down`.
-    key_added
-        The name of the result, which a deeper zoom takes as its `basis`.
-
-    Returns
-    -------
-    `obsm[key_added]`, `obs["<key_added>_cluster"]` and `obs["<key_added>_residual"]`, all missing outside the
-    selection, and `uns[key_added]`, as for an elastic map, with the `parent` among its parameters.
-
-    Examples
-    --------
-    >>> mdata = cf.datasets.processed()
-    >>> cf.tl.elastic_map(mdata)
-    >>> cf.tl.quasi_zoom(mdata, "L0", groupby="lineage")
-    >>> cf.tl.quasi_zoom(mdata, basis="zoom", key_added="closer")
-    >>> mdata.uns["closer"]["params"]["parent"]
-    'zoom'
-    """
-    data = data.copy() if copy else data
-    checks.positive("resolution", resolution)
-    keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
-    rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
-    use_rep = use_rep or inherited or "X_integrated"
-    points = store.embedding(data, use_rep, partial=True)[rows]
-    if lacking := np.count_nonzero(np.isnan(points[:, 0])):
-        raise ValueError(f"{lacking:,} of the selected cells are missing in {use_rep!r}. Set another `use_rep`.")
-
-    placed, params, contents = _fit(points, use_rep, shape, schedule, generator)
-    graph = connectivities(nearest(points, N_NEIGHBOURS).to_csr())
-    found = absorb_strays(graph, leiden(graph, resolution, generator), MIN_SIZE)
-    codes = np.full(len(data.obs_names), -1)
-    codes[rows] = by_size(merge_without_gap(points, graph, found, np.ones(len(rows), bool)) if merge else found)
-    groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
-
-    _write(data, keys, placed, rows)
-    store.write_obs(data, keys.part("cluster"), groups)
-    params |= {"parent": basis, "resolution": resolution, "merge": merge}
-    data.uns[keys.uns] = store.record(data, "tl.quasi_zoom", params, n_clusters=len(groups.categories), **contents)
-    return data if copy else None
-
-
-def _fit(
-    points: np.ndarray, use_rep: str, shape: Any, schedule: Schedule, rng: np.random.Generator
-) -> tuple[Projected, dict[str, Any], dict[str, Any]]:
-    """The cells on a new sheet, and the parameters and contents of its entry in `uns`."""
-    moduli = None if schedule is None else _checked(schedule)
-    grid, plane = grid_for(points, use_rep, shape, elastic.DEFAULT_NODES)
-    nodes, epochs = elastic.fit(points, grid, plane, moduli, rng)
-    placed, variance = project(points, nodes, grid), points.var(axis=0, dtype=np.float64).sum()
-    energies = [(number, energy) for number, epoch in enumerate(epochs) for energy in epoch.energies]
-    contents = {
-        "nodes": nodes,
-        "epochs": pd.DataFrame(epochs).drop(columns="energies"),
-        "energy": pd.DataFrame(energies, columns=["epoch", "energy"]),
-        "unexplained": float(np.mean(placed.residuals**2) / variance),
-        "unexplained_by_plane": max(float(1 - np.sum(plane.spreads**2) / variance), 0.0),
-        # A sheet passes closer to its own cells than to new ones, which the held-out cells stand for.
-        "usual_residual": float(np.sqrt(epochs[-2].held_out_error + 1e-4 * variance)),
-    }
-    return placed, {"use_rep": use_rep, "shape": np.array(grid), "schedule": moduli}, contents
-
-
-def _checked(schedule: Any) -> np.ndarray:
-    pairs = [schedule] if np.isscalar(schedule) or all(map(np.isscalar, schedule)) else list(schedule)
-    if any(np.shape(pair) != (2,) for pair in pairs):
-        raise ValueError(f"`schedule` must be pairs of moduli, as in [(1e-3, 1e-4), (1e-5, 1e-6)], not {schedule!r}.")
-    for stretch, bend in pairs:
-        if not (0 < stretch < np.inf and 0 <= bend < np.inf):
-            raise ValueError(f"In `schedule`, stretching must be above 0 and bending at least 0, not {stretch, bend}.")
-    return np.array(pairs, dtype=float)
-
-
-def _write(data: store.Data, keys: store.Keys, placed: Projected, rows: np.ndarray) -> None:
-    full = scattered(np.column_stack(placed), rows, len(data.obs_names))
-    data.obsm[keys.obsm] = full[:, :2].copy()
-    store.write_obs(data, keys.part("residual"), full[:, 2].copy())

@@ -145,7 +145,7 @@ def links(
     background, strata = linking.draw_background(varying, n_open, np.random.default_rng(rng))
     rows = np.flatnonzero(used[rna.rows])
     cells = rna.rows[rows]
-    same_cells = Rows(opened.matrix, atac.to_whole(np.arange(len(atac.rows)))[cells])
+    same_cells = Rows(opened.matrix, atac.measured_rows(opened)[cells])
     scores = linking.score(
         expressed.subset(rows),
         same_cells,

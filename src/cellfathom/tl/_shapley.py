@@ -98,10 +98,7 @@ def shapley(
         eligible = hierarchy.landmark_rows(level) == np.arange(len(grouping))
 
     values = [mod.values(layers[mod.name]) for mod in mods]
-    own_rows = [
-        mod.to_whole(np.where(read.found.n_detected > 0, np.arange(len(mod.rows)), -1), fill=-1)
-        for mod, read in zip(mods, values, strict=True)
-    ]
+    own_rows = [mod.measured_rows(read) for mod, read in zip(mods, values, strict=True)]
     players = _large_groups(grouping, np.max(own_rows, axis=0) >= 0, groupby)
     codes, names = players.codes.astype(np.int64), players.categories
     members = members_of(np.where(eligible, codes, -1), len(names))

@@ -1,13 +1,19 @@
-"""The grid that a self-organising map or an elastic map starts from."""
+"""From the user's arguments to a grid of nodes, and to an elastic sheet."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ..core import checks
+from ..core.manifolds import elastic
 from ..core.manifolds.grid import Grid, Plane
+from ..core.manifolds.surface import Projected, project
+
+Schedule: TypeAlias = Sequence[tuple[float, float]] | None
 
 _LONGEST_SIDE, _MOST_AXES = 100, 2_000
 
@@ -36,3 +42,34 @@ def grid_for(points: np.ndarray, use_rep: str, shape: Any, default_nodes: float)
     for side in sides:
         checks.whole("shape", side, 2, _LONGEST_SIDE)
     return Grid(*sides), plane
+
+
+def fit_sheet(
+    points: np.ndarray, use_rep: str, shape: Any, schedule: Schedule, rng: np.random.Generator
+) -> tuple[Projected, dict[str, Any], dict[str, Any]]:
+    """The cells on a new sheet, and the parameters and contents of its entry in `uns`."""
+    moduli = None if schedule is None else _checked(schedule)
+    grid, plane = grid_for(points, use_rep, shape, elastic.DEFAULT_NODES)
+    nodes, epochs = elastic.fit(points, grid, plane, moduli, rng)
+    placed, variance = project(points, nodes, grid), points.var(axis=0, dtype=np.float64).sum()
+    energies = [(number, energy) for number, epoch in enumerate(epochs) for energy in epoch.energies]
+    contents = {
+        "nodes": nodes,
+        "epochs": pd.DataFrame(epochs).drop(columns="energies"),
+        "energy": pd.DataFrame(energies, columns=["epoch", "energy"]),
+        "unexplained": float(np.mean(placed.residuals**2) / variance),
+        "unexplained_by_plane": max(float(1 - np.sum(plane.spreads**2) / variance), 0.0),
+        # A sheet passes closer to its own cells than to new ones, which the held-out cells stand for.
+        "usual_residual": float(np.sqrt(epochs[-2].held_out_error + 1e-4 * variance)),
+    }
+    return placed, {"use_rep": use_rep, "shape": np.array(grid), "schedule": moduli}, contents
+
+
+def _checked(schedule: Any) -> np.ndarray:
+    pairs = [schedule] if np.isscalar(schedule) or all(map(np.isscalar, schedule)) else list(schedule)
+    if any(np.shape(pair) != (2,) for pair in pairs):
+        raise ValueError(f"`schedule` must be pairs of moduli, as in [(1e-3, 1e-4), (1e-5, 1e-6)], not {schedule!r}.")
+    for stretch, bend in pairs:
+        if not (0 < stretch < np.inf and 0 <= bend < np.inf):
+            raise ValueError(f"In `schedule`, stretching must be above 0 and bending at least 0, not {stretch, bend}.")
+    return np.array(pairs, dtype=float)

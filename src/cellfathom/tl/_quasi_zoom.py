@@ -1,0 +1,96 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..core import checks
+from ..core.diffusion.views import N_NEIGHBOURS
+from ..core.graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
+from ..core.graph.gaps import merge_without_gap
+from ..core.graph.neighbors import nearest
+from ..core.graph.walk import connectivities
+from ..core.parallel import repeatable
+from ..core.seeds import Seed
+from ..store.sheets import write_sheet, zoomed_cells
+from ._sheets import Schedule, fit_sheet
+
+
+@repeatable
+def quasi_zoom(
+    data: store.Data,
+    mask_obs: Any = None,
+    *,
+    basis: str = "elastic",
+    region: Sequence[tuple[float, float]] | None = None,
+    groupby: str = "integrated_cluster",
+    use_rep: str | None = None,
+    shape: int | tuple[int, int] | None = None,
+    schedule: Schedule = None,
+    resolution: float = 1.0,
+    merge: bool = True,
+    key_added: str = "zoom",
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Fit a new sheet to a part of a map where cells are crowded: by default, its densest region.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData.
+    mask_obs
+        The cells to zoom into, as in `tl.drill_down`: a boolean mask or the name of one, or groups of `groupby`.
+    basis
+        The map to zoom from: an elastic map, an earlier zoom or drill-down, or any embedding, such as `"tsne"`.
+    region
+        Choose the cells by their place on `basis` instead: two opposite corners of a box, or the corners of a polygon.
+    groupby
+        The column of `obs` whose groups `mask_obs` names.
+    use_rep
+        The entry of `obsm` to fit. By default the one that `basis` was fitted to if it is a sheet, or `"X_integrated"`.
+    shape, schedule, rng, copy
+        As in `tl.elastic_map`.
+    resolution, merge
+        How sub-clusters are found, as in `tl.drill_down`.
+    key_added
+        The name of the result, which a deeper zoom takes as its `basis`.
+
+    Returns
+    -------
+    `obsm[key_added]`, `obs["<key_added>_cluster"]` and `obs["<key_added>_residual"]`, all missing outside the
+    selection, and `uns[key_added]`, as for an elastic map, with the `parent` among its parameters.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.processed()
+    >>> cf.tl.elastic_map(mdata)
+    >>> cf.tl.quasi_zoom(mdata, "L0", groupby="lineage")
+    >>> cf.tl.quasi_zoom(mdata, basis="zoom", key_added="closer")
+    >>> mdata.uns["closer"]["params"]["parent"]
+    'zoom'
+    """
+    data = data.copy() if copy else data
+    checks.positive("resolution", resolution)
+    keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
+    rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
+    use_rep = use_rep or inherited or "X_integrated"
+    points = store.embedding(data, use_rep, partial=True)[rows]
+    if lacking := np.count_nonzero(np.isnan(points[:, 0])):
+        raise ValueError(f"{lacking:,} of the selected cells are missing in {use_rep!r}. Set another `use_rep`.")
+
+    placed, params, contents = fit_sheet(points, use_rep, shape, schedule, generator)
+    graph = connectivities(nearest(points, N_NEIGHBOURS).to_csr())
+    found = absorb_strays(graph, leiden(graph, resolution, generator), MIN_SIZE)
+    codes = np.full(len(data.obs_names), -1)
+    codes[rows] = by_size(merge_without_gap(points, graph, found, np.ones(len(rows), bool)) if merge else found)
+    groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
+
+    write_sheet(data, keys, placed, rows)
+    store.write_obs(data, keys.part("cluster"), groups)
+    params |= {"parent": basis, "resolution": resolution, "merge": merge}
+    data.uns[keys.uns] = store.record(data, "tl.quasi_zoom", params, n_clusters=len(groups.categories), **contents)
+    return data if copy else None
