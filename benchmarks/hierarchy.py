@@ -1,6 +1,6 @@
 """HUMAP beside UMAP and the humap package; a drill-down beside subsetting; label transfer beside a refit.
 
-    python benchmarks/hierarchy.py [--parts umap humap drill query] [--humap-python PATH]
+    python benchmarks/hierarchy.py [--parts umap humap drill query unknown] [--humap-python PATH]
 
 Fashion-MNIST comes from Debian's dataset-fashion-mnist. The humap package needs an environment of its own.
 """
@@ -150,11 +150,32 @@ def beside_refit(_: argparse.Namespace) -> Iterator[dict]:
         yield {"data": name, "s": seconds, "accuracy": mapped, "of a refit": refit}
 
 
-PARTS = {"umap": beside_umap, "humap": beside_humap, "drill": beside_subsetting, "query": beside_refit}
+def missing_types(_: argparse.Namespace) -> Iterator[dict]:
+    """Each type of 200 cells or more is left out of the reference in turn. The query is a quarter of all cells."""
+    files = (REAL_DATA / name for name in ("cite_pbmc_7k.h5mu", "snare_cortex_10k.h5mu"))
+    sets = {"simulated": cf.datasets.simulate(8_000, rng=7)} | {p.stem: cf.read(p) for p in files if p.exists()}
+    for name, data in sets.items():
+        truth, new, found = data.obs["cell_type"].astype(str), np.arange(data.n_obs) % 4 == 0, []
+        for absent in truth.value_counts().drop("Mis", errors="ignore").loc[lambda sizes: sizes >= 200].index:
+            query, is_absent = data[new].copy(), (truth == absent).to_numpy()
+            cf.tl.map_query(query, cf.run(data[~new & ~is_absent], copy=True), labels="cell_type")
+            unknown = (query.obs["cell_type_predicted"] == "unknown").to_numpy()
+            found.append((unknown[is_absent[new]].mean(), unknown[~is_absent[new]].mean()))
+        hits, false = np.transpose(found)
+        yield {"data": name, "types": len(hits), "mostly unknown": (hits > 0.5).sum(), "others unknown": false.mean()}
+
+
+PARTS = {
+    "umap": beside_umap,
+    "humap": beside_humap,
+    "drill": beside_subsetting,
+    "query": beside_refit,
+    "unknown": missing_types,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--parts", nargs="+", default=["umap", "drill", "query"], choices=list(PARTS))
+    parser.add_argument("--parts", nargs="+", default=["umap", "drill", "query", "unknown"], choices=list(PARTS))
     parser.add_argument("--humap-python", default="python")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -40,3 +40,11 @@ def test_a_zero_distance_is_an_edge():
     graph = nearest(np.ones((40, 3)), 5).to_csr()
     assert graph.nnz == 200
     assert not graph.data.any()
+
+
+def test_very_many_centres_are_searched_approximately_too(monkeypatch):
+    monkeypatch.setattr(neighbors, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(neighbors, "_CELL_SIZE", 24)
+    points = np.random.default_rng(0).normal(size=(6_000, 3))
+    truth = spatial.KDTree(points).query(points, 6)[1][:, 1:]
+    assert (nearest(points, 5).indices == truth).mean() > 0.99

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import anndata
 import mudata
 import numpy as np
@@ -165,3 +167,11 @@ def test_a_large_selection_is_streamed_with_the_same_result(tmp_path, monkeypatc
         cf.run(data)
         cf.tl.drill_down(data, data.obs["time"] > 0.5)
     np.testing.assert_array_equal(data.obsm["drill"], expected_results()["drill_down"])
+
+
+def test_a_file_larger_than_memory_is_refused_unless_it_stays_on_disk(tmp_path, monkeypatch):
+    path = save(sample(), tmp_path / "a.h5mu")
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1_000))
+    with pytest.raises(MemoryError, match="backed=True"):
+        cf.read(path)
+    assert cf.read(path, backed=True).n_obs == 400

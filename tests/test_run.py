@@ -67,3 +67,11 @@ def test_the_cortex_shows_its_types_and_markers(real_data):
 def test_other_real_maps_show_their_types(real_data, name, most):
     data = cf.run(cf.read(real_data(name)), copy=True)
     assert label_error(data.obsm["X_humap"], data.obs["cell_type"]) < most
+
+
+def test_more_cells_than_memory_holds_are_refused_before_any_work(monkeypatch):
+    data = cf.datasets.simulate(200, n_genes=50, n_peaks=50)
+    monkeypatch.setattr("cellfathom.core.checks._BYTES_FOR_A_CELL", 10**13)
+    monkeypatch.setattr(cf.pp, "reduce", None)
+    with pytest.raises(MemoryError, match=r"graph of 200 cells would need 2,000,000\.0 GB.*map_query"):
+        cf.run(data)

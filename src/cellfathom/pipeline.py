@@ -20,6 +20,7 @@ def steps(
 ) -> dict[str, Callable[[], object]]:
     """The five steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
     checks.positive("resolution", resolution)
+    checks.graph_fits_in_memory(store.modalities(data)[0].n_cells)
     seed = rng if isinstance(rng, int) else draw_seed(np.random.default_rng(rng))
 
     def contrast() -> None:

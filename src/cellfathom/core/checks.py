@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 
 FEWEST_CELLS = 10
+_BYTES_FOR_A_CELL = 3_500
 
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -35,6 +36,12 @@ def fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse, before it starts, work that needs more memory than is free."""
     if n_bytes > (free := psutil.virtual_memory().available):
         raise MemoryError(f"{what} would need {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {remedy}")
+
+
+def graph_fits_in_memory(n_cells: int) -> None:
+    """Refuse more cells than their axes and graphs, which are never left on disk, have room for."""
+    remedy = "Use a larger machine, or analyse a sample of the cells and place the others with cf.tl.map_query."
+    fits_in_memory(_BYTES_FOR_A_CELL * n_cells, f"The graph of {n_cells:,} cells", remedy)
 
 
 def enough_cells(n_cells: int | np.integer, what: str) -> None:

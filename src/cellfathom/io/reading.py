@@ -93,7 +93,7 @@ def _matrices(root: Any) -> Iterator[Any]:
 
 def _require_whole(path: Path) -> None:
     for element in _matrices(zarr.open_group(path, mode="r")):
-        if not hasattr(element, "shape") and min(element.attrs["shape"]) > 1:
+        if element.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix") and min(element.attrs["shape"]) > 1:
             for part in ("data", "indices"):
                 require_chunks(element[part])
 

@@ -75,6 +75,7 @@ def integrate(
     checks.one_of("method", method, ("weighted", "product", "alternating"))
     checks.whole("n_neighbors", n_neighbors, 2)
     keys, found = store.Keys.of(data, key_added, "integrated"), store.views(data, use_rep)
+    checks.graph_fits_in_memory(len(data.obs_names))
     names = list(found) if method != "weighted" else sorted(found, key=lambda name: (found[name][0].kind, name))
     views, generator = [found[name][1] for name in names], np.random.default_rng(rng)
     measured = np.column_stack([view.measured for view in views])

@@ -139,7 +139,7 @@ def _inverted_file(points: np.ndarray, queries: np.ndarray) -> tuple[list[np.nda
     """Cells of points, the cells that each query looks in, and an order that keeps like queries together."""
     rng = np.random.default_rng(0)
     centres = kmeans(points, len(points) // _CELL_SIZE, rng)
-    probes = nearest(centres, _PROBES, queries, exact=True).indices
+    probes = nearest(centres, _PROBES, queries).indices
     home = probes[:, 0] if queries is points else assign(points, centres)
     cells = [cell.astype(np.int32) for cell in members_of(home, len(centres))]
     region = assign(centres, kmeans(centres, len(queries) // _QUERIES_AT_ONCE + 1, rng))
@@ -148,6 +148,8 @@ def _inverted_file(points: np.ndarray, queries: np.ndarray) -> tuple[list[np.nda
 
 def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The number of each point's nearest centre. Without distances or runners-up, it is twice as fast as `nearest`."""
+    if len(centres) > EXACT_UP_TO:
+        return nearest(centres, 1, points).indices[:, 0].astype(np.intp)
     middle, owners = centres.mean(axis=0, dtype=np.float32), np.empty(len(points), dtype=np.intp)
     targets = _as_targets(centres, middle)
 
