@@ -8,11 +8,14 @@ from functools import reduce
 
 import numpy as np
 
-from ..linalg import TINY, sparse_dot, top_eigenpairs, transposed_dot
+from ..linalg import TINY, row_norms, sparse_dot, top_eigenpairs, transposed_dot
 from ..parallel import add_up, each
 from .blocks import Block
 
+WIDE_PANEL = 200
+"""With fewer features, as with antibodies, one alone may rightly define a type."""
 _RARITY_GUARD = 0.25
+_HUSHED = 0.25  # of the noise edge, which leaves a feature about as loud as any other
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def fit_axes(
     With `relative` this is correspondence analysis: rows are compared as shares of their totals, and rows and
     features are weighted by their sampling precision. A feature's total has a quarter of the median total added, so
     that the rarest do not count as much as any other. Otherwise it is plain PCA. No row's squared length counts for
-    more than `loudest` times the median, so that a few odd cells cannot claim axes.
+    more than `loudest` times the median, so that a few odd cells cannot claim axes. If single features of a wide panel
+    have claimed some, the fit is made again with less weight on those.
     """
     rows = [block.to_csr(n_features) for block in blocks]
     sizes = [_sizes(block, n_features, relative) for block in blocks]
@@ -106,10 +110,10 @@ def fit_axes(
 
     first, second = reduce(add_up, each(feature_sums, pieces))
     mean = (first / masses.sum(dtype=np.float64)).astype(np.float32)
-    feature_variances = np.maximum(second - first * mean, 0) * precision
-    root = np.sqrt(precision)[:, None]
+    spreads = np.maximum(second - first * mean, 0)
 
     def covariance(vectors: np.ndarray) -> np.ndarray:
+        root = np.sqrt(precision)[:, None]
         loadings = root * vectors
         offsets = mean @ loadings
 
@@ -120,16 +124,33 @@ def fit_axes(
         images, total = reduce(add_up, each(there_and_back, pieces))
         return root * (images - mean[:, None] * total)
 
-    variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
-    real = variances > 1e-6 * max(variances[0], 0.1 * float(second @ precision), TINY)
-    variances, vectors = variances[real], vectors[:, real]
-    projection = Projection(root * vectors, mean @ (root * vectors), relative)
-    scores = np.vstack(list(each(projection, blocks)))
+    def fit() -> tuple[np.ndarray, np.ndarray, float]:
+        variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
+        real = variances > 1e-6 * max(variances[0], 0.1 * float(second @ precision), TINY)
+        variances, vectors = variances[real], vectors[:, real]
+        return variances, vectors, _noise_edge(spreads * precision, vectors**2 * variances, variances, len(masses))
 
-    edge = _noise_edge(feature_variances, vectors**2 * variances, variances, len(scores))
+    variances, vectors, edge = fit()
+    own = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
+    if relative and n_features >= WIDE_PANEL and own.max() > edge:
+        precision *= _HUSHED * edge / np.maximum(own, _HUSHED * edge)
+        (variances, vectors, edge), lengths = fit(), list(each(squared_lengths, pieces))
+
+    loadings = np.sqrt(precision)[:, None] * vectors
+    projection = Projection(loadings, mean @ loadings, relative)
+    scores = np.vstack(list(each(projection, blocks)))
     unexplained = np.concatenate(lengths) * np.concatenate(damping) - masses * (scores**2 @ (variances > edge))
     leverage = np.clip(unexplained[:, None] / variances, 0, 0.9).astype(np.float32)
     return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses))
+
+
+def _unshared(feature_variances: np.ndarray, vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The variance of each feature that the axes would leave, had they been read from the other features alone.
+
+    A gene that bursts, or contaminates one well, can pass the noise edge by itself, and would make a cluster.
+    """
+    left, leverage = feature_variances - vectors**2 @ variances, row_norms(vectors)
+    return np.minimum(left / np.maximum(1 - leverage, 1e-3) ** 2, feature_variances)
 
 
 def _noise_edge(feature_variances: np.ndarray, explained: np.ndarray, variances: np.ndarray, n_cells: int) -> float:

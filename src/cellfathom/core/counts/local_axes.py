@@ -18,10 +18,10 @@ from ..graph.walk import connectivities
 from ..linalg import group_means, members_of, row_norms, unit_rows
 from ..parallel import each
 from ..seeds import sample_rows
-from .axes import Axes, Projection, fit_axes
+from .axes import WIDE_PANEL, Axes, Projection, fit_axes
 from .blocks import Block
 
-_SMALLEST_REGION, _FEWEST_FEATURES = 40, 200
+_SMALLEST_REGION = 40
 _CELLS_TO_FIND_REGIONS = 6_000
 _TRIED, _MOST_KEPT = 8, 3
 _SHARE_OF_SPREAD = 0.4
@@ -54,7 +54,7 @@ def fit_local_axes(
     Regions are cut on `scores`. An axis is new if the scores before batch correction, `known`, do not explain it.
     """
     n_features, nothing = len(main.loadings), main.keep(np.arange(0))
-    if not main.relative or n_features < _FEWEST_FEATURES or len(scores) < 4 * _SMALLEST_REGION:
+    if not main.relative or n_features < WIDE_PANEL or len(scores) < 4 * _SMALLEST_REGION:
         return LocalAxes(scores[:0], np.arange(0), nothing), scores[:, :0]
     positions = unit_rows(scores)
     few = positions[sample_rows(len(positions), _CELLS_TO_FIND_REGIONS, rng)]

@@ -11,12 +11,13 @@ from itertools import combinations, product
 import numpy as np
 from scipy import sparse
 
-from ..linalg import TINY, group_means, row_norms
+from ..linalg import TINY, group_means, row_norms, unit_rows
 from .communities import contracted
 
-_FEWEST_SOUND, _PIECES_TRIED = 5, 3
+_FEWEST_SOUND, _PIECES_TRIED = 5, 6
 _DEEP_ENOUGH = 0.6  # the valley's height over the lower peak's
 _SURE_ENOUGH = 2.8  # standard errors
+_IN_THE_TUBE = 0.9  # of the cells at either end
 
 
 def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray, sound: np.ndarray) -> np.ndarray:
@@ -66,11 +67,31 @@ def _deepest_valley(points: np.ndarray, side: np.ndarray, pieces: np.ndarray) ->
         names, sizes = np.unique(pieces[group], return_counts=True)
         return [group, *(pieces == name for name in names[np.argsort(-sizes)[:_PIECES_TRIED]] if len(names) > 1)]
 
-    found = [_valley(points, first, second) for first, second in product(ends(~side), ends(side))]
-    return found[0][0], any(is_clear for _, is_clear in found)
+    codes = np.unique(pieces, return_inverse=True)[1]
+    centres = group_means(points, codes, codes.max() + 1)
+
+    def is_clear(first: np.ndarray, second: np.ndarray) -> bool:
+        cells = _along_the_line(points, centres, first, second)
+        return _valley(points, first, second)[1] or _valley(points, first, second, cells)[1]
+
+    return _valley(points, ~side, side)[0], any(is_clear(*pair) for pair in product(ends(~side), ends(side)))
 
 
-def _valley(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
+def _along_the_line(points: np.ndarray, centres: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cells in a tube around the line between two centres, which is narrow towards the other `centres`.
+
+    A third type off to the side would otherwise fill the valley. A tube is convex, so it cuts no valley into one cloud.
+    """
+    start = points[first].mean(axis=0)
+    line = unit_rows((points[second].mean(axis=0) - start)[None])
+    aside = (centres - start) - (centres - start) @ line.T @ line
+    distances = row_norms((points - start) @ aside.T)
+    return distances <= max(np.quantile(distances[end], _IN_THE_TUBE) for end in (first, second))
+
+
+def _valley(
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, counted: np.ndarray | slice = slice(None)
+) -> tuple[float, bool]:
     """The emptiest window between two centres over the emptier centre's, and whether that is a clear valley.
 
     Each cell is left out of its own centre, or in many dimensions it would pull that centre towards itself.
@@ -82,7 +103,9 @@ def _valley(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[
     low, high = np.median(positions[first]), np.median(positions[second])
     if high <= low:
         return np.inf, False
-    counts = np.sum(np.abs((positions[:, None] - low) / (high - low) - np.array([0, 1, 0.35, 0.5, 0.65])) < 0.2, axis=0)
+    counts = np.sum(
+        np.abs((positions[counted, None] - low) / (high - low) - np.array([0, 1, 0.35, 0.5, 0.65])) < 0.2, axis=0
+    )
     peak, floor = counts[:2].min(), counts[2:].min()
     is_clear = floor < _DEEP_ENOUGH * peak and np.sqrt(2) * (np.sqrt(peak) - np.sqrt(floor)) > _SURE_ENOUGH
     return (floor + 1) / (peak + 1), bool(is_clear)
