@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import Report
 from scipy import sparse
 from tenx_files import write_folder, write_h5
 from typer.testing import CliRunner
@@ -258,3 +259,17 @@ def test_a_scheduler_does_the_passes(source, out, no_figures):
     result, expected = cf.read(out / "result.h5mu"), cf.pp.qc(cf.read(source), min_counts=100, copy=True)
     assert result["rna"].X is None
     np.testing.assert_array_equal(result.obs["qc_rna_counts"], expected.obs["qc_rna_counts"])
+
+
+def test_a_table_names_each_cells_sample_and_the_report_takes_a_feature(small, tmp_path, out, no_figures):
+    paths, rows = [tmp_path / f"{name}.h5mu" for name in ("young", "old")], ["Barcode;Sample;age"]
+    for path, age in zip(paths, (20, 80), strict=True):
+        small.write(path)
+        rows += [f"{cell};{path.stem};{age}" for cell in small.obs_names]
+    (tmp_path / "cells.csv").write_text("\n".join(rows))
+    assert "no feature 'typo'" in refusal(*paths, "-o", out, "--feature", "typo")
+    succeeds(*paths, "-o", out, "--obs", tmp_path / "cells.csv", "--feature", "gene3")
+    obs = cf.read(out / "result.h5mu").obs
+    assert obs.groupby("sample", observed=True)["age"].mean().to_dict() == {"young": 20, "old": 80}
+    assert Report(out / "report.html").features[0] == ("rna", "gene3")
+    assert (pd.read_csv(out / "markers.csv")["auc"] > 0.5).all()

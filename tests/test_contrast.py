@@ -280,3 +280,13 @@ def test_bad_calls_name_the_cause_and_write_nothing(counts, options, error, caus
         cf.tl.contrast(counts, **options)
     assert not counts["rna"].varm
     assert "contrast_group" not in counts.obs
+
+
+def test_a_random_group_has_no_markers_among_rare_genes():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.geomspace(0.003, 1, 1_500), (6_000, 1_500))
+    adata = AnnData(sparse.csr_matrix(counts, dtype=np.float32))
+    cf.tl.contrast(adata, np.arange(6_000) < 200, groups="selection")
+    table = cf.get.contrast(adata)
+    assert table["log10_p"].min() < -6
+    assert table["log10_q"].min() > np.log10(0.05)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scanpy as sc
 from helpers import joined, saved_and_read
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -67,3 +68,42 @@ def test_other_names_or_values_are_refused(reference, query):
         cf.tl.map_query(logged, reference)
     with pytest.raises(ValueError, match="only 0%"):
         cf.tl.map_query(renamed, reference)
+
+
+def test_a_sorted_query_is_unknown_only_if_the_reference_lacks_its_type(whole, reference, query):
+    of_type = whole.obs["lineage"] == "L2"
+    sorted_cells = query[of_type[3_200:]].copy()
+    cf.tl.map_query(sorted_cells, reference, labels="lineage")
+    assert accuracy(sorted_cells, whole.obs["lineage"]) > 0.95
+    with pytest.warns(UserWarning, match="as a whole differs"):
+        cf.tl.map_query(sorted_cells, cf.run(whole[~of_type & (np.arange(4_000) < 3_200)], copy=True), labels="lineage")
+    assert (sorted_cells.obs["lineage_predicted"] == "unknown").mean() > 0.95
+
+
+@pytest.mark.parametrize(("total", "base"), [(None, None), (1e6, None), (1e4, 2)])
+def test_logged_values_are_put_on_the_references_scale(whole, total, base):
+    def logged(adata, total, base):
+        sc.pp.normalize_total(adata := adata.copy(), target_sum=total)
+        return sc.pp.log1p(adata, base=base, copy=True)
+
+    reference = cf.run(logged(whole["rna"][:1_500], 1e4, None), copy=True)
+    same, other = (logged(whole["rna"][3_600:], *how) for how in ((1e4, None), (total, base)))
+    for query in (same, other):
+        cf.tl.map_query(query, reference)
+    assert (same.obs["integrated_cluster_predicted"] == other.obs["integrated_cluster_predicted"]).mean() > 0.95
+
+
+def test_antibodies_that_the_query_lacks_do_no_harm(real_data):
+    data = cf.read(real_data("cite_pbmc_7k.h5mu"))
+    query = joined(rna=data["rna"][5_000:].copy(), prot=data["prot"][5_000:, :10].copy())
+    cf.tl.map_query(query, cf.run(data[:5_000], copy=True), labels="cell_type")
+    assert accuracy(query, data.obs["cell_type"]) > 0.94
+
+
+def test_a_reference_whose_genes_were_renamed_says_so_and_still_works(whole, reference, query):
+    reference = reference.copy()
+    reference["rna"].var_names = [name if i < 30 else name.upper() for i, name in enumerate(reference["rna"].var_names)]
+    with pytest.warns(UserWarning, match="feature names that it was fitted to"):
+        cf.tl.map_query(query, reference, labels="lineage")
+    assert accuracy(query, whole.obs["lineage"]) > 0.97
+    assert len(cf.pl.humap(query, color="lineage_predicted", show=False).collections[0].get_offsets()) == 800

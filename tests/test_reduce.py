@@ -1,5 +1,6 @@
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import label_error, neighbours_in
 from scipy import linalg, sparse, stats
@@ -111,3 +112,13 @@ def test_cells_in_the_fitted_sample_do_not_stand_apart(counts, monkeypatch):
     cf.tl.integrate(counts)
     in_sample = np.isin(np.arange(counts.n_obs), drawn[0])
     assert (in_sample[neighbours_in(counts.obsm["X_integrated"])] == in_sample[:, None]).mean() < 0.56
+
+
+def test_a_gene_that_contaminates_a_few_cells_makes_no_cluster():
+    adata, rng = cf.datasets.simulate(2_000, n_genes=600, n_peaks=10, damaged=0)["rna"], np.random.default_rng(0)
+    wells, counts = rng.integers(50, size=2_000), adata.X.toarray()
+    for well in range(5):
+        counts[:, well] = (wells == well) * rng.poisson(counts.sum(axis=1) / 15)
+    cf.run(adata := anndata.AnnData(counts))
+    shares = pd.crosstab(adata.obs["integrated_cluster"].to_numpy(), wells, normalize="index")
+    assert shares.iloc[:, :5].to_numpy().max() < 0.3

@@ -277,3 +277,12 @@ def test_cortex_types_are_explained_by_their_known_markers(real_data):
     top = mdata.uns["shapley"]["features"].groupby("group")["feature"].agg(lambda names: " ".join(names[:3]))
     for group, marker in {"Ast": "Slc1a2", "OliM": "Plp1", "InP": "Erbb4", "E5Tshz2": "Tshz2"}.items():
         assert marker in top[group]
+
+
+def test_shares_ignore_that_other_cells_lack_a_modality(analysed):
+    half = joined(rna=analysed["rna"].copy(), atac=analysed["atac"][::2].copy())
+    half.obs["lineage"] = analysed.obs["lineage"]
+    cf.tl.integrate(half)
+    for data in (analysed, half):
+        cf.tl.shapley(data, "lineage")
+    np.testing.assert_allclose(*(data.uns["shapley"]["modalities"]["share"] for data in (analysed, half)), atol=0.07)

@@ -10,7 +10,13 @@ import typer
 from .. import __version__
 from .options import Job
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result that is already in the folder.")]
@@ -74,6 +80,12 @@ def run(
     ] = False,
     max_doublet_score: Annotated[
         float | None, typer.Option(metavar="SCORE", help="Score doublets, and remove cells above this, such as 0.25.")
+    ] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A gene, peak or protein for the report, besides the markers; repeat for more."
+        ),
     ] = None,
     stream: Annotated[
         bool | None,

@@ -70,7 +70,7 @@ def cluster(address: str | None) -> Iterator[None]:
 
 def load(job: Job) -> store.Data:
     """Read the inputs as one data set. Where there are samples and no `batch_key`, it is set to theirs."""
-    table = None if job.obs is None else read_metadata(job.obs)
+    table = None if job.obs is None else read_metadata(job.obs, samples.names_of(job.inputs))
     backed: bool | Literal["dask"] = "dask" if job.scheduler else bool(job.stream)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=tags.TagWarning)

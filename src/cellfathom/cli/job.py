@@ -31,6 +31,7 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
             with inputs.cluster(job.scheduler):
                 with step("read"):
                     data = load(job)
+                    store.locate(data, job.feature or ())
                 with step("qc"):
                     pp.qc(
                         data,
@@ -47,7 +48,10 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                 _compute(data, job, layer)
                 with step("report"), outputs.writing(job.output):
                     outputs.write_views(
-                        data, stage, ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo"
+                        data,
+                        stage,
+                        ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo",
+                        job.feature or (),
                     )
             with step("save"), outputs.writing(job.output):
                 written = outputs.write_result(data, stage, with_counts=not job.stream)

@@ -28,6 +28,7 @@ class Job:
     max_mito: float | None = None
     doublets: bool = False
     max_doublet_score: float | None = None
+    feature: list[str] | None = None
     resolution: float = 1.0
     seed: int = 0
     stream: bool | None = None

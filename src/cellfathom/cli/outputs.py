@@ -14,7 +14,7 @@ from .. import get, io, pl, store
 from ..explorer import write_report
 from ..pipeline import CLUSTERS
 from ..store.building import without_counts
-from ..store.contrasts import N_MARKERS
+from ..store.contrasts import N_MARKERS, is_marker
 
 FIGURES = {
     "humap.png": "humap",
@@ -54,14 +54,14 @@ def writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def write_views(data: store.Data, folder: Path, title: str) -> None:
+def write_views(data: store.Data, folder: Path, title: str, features: Sequence[str]) -> None:
     """Write the tables, the figures and the report."""
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
     quality, has_markers = data.uns["qc"], data.obs[CLUSTERS].nunique() > 1
     if has_markers:
-        markers = get.contrast(data, n_features=N_MARKERS)
+        markers = get.contrast(data, n_features=N_MARKERS).loc[is_marker]
         flags = quality["flags"].groupby("group")["reason"].agg(". ".join).to_dict()
         io.write_table(markers.assign(qc_flag=markers["group"].astype(str).map(flags)), folder / "markers.csv")
     if len(quality["removed"]):
@@ -72,7 +72,7 @@ def write_views(data: store.Data, folder: Path, title: str) -> None:
             figure = getattr(pl, plot)(data, return_fig=True)
             figure.savefig(folder / name, dpi=160)
             plt.close(figure)
-    write_report(data, folder / "report.html", title=title)
+    write_report(data, folder / "report.html", title=title, features=features)
 
 
 def write_result(data: store.Data, folder: Path, *, with_counts: bool) -> list[str]:

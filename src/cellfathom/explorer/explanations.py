@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import get, store
+from ..store.contrasts import is_marker
 from ..store.shapley import Shapley
 from .summary import qc_table
 
@@ -19,9 +20,9 @@ N_MARKERS, N_CONTRIBUTIONS = 20, 8
 
 
 def markers(table: pd.DataFrame) -> list[Json]:
-    """The viewer's `Marker` for each row of a table like `get.contrast`'s that is higher in the group."""
+    """The viewer's `Marker` for each row of a table like `get.contrast`'s that is a marker."""
     names = {"mod": "mod", "feature": "name", "gene": "gene", "auc": "auc", "pct_in": "pctIn", "pct_out": "pctOut"}
-    rows = table[table["t"] > 0].filter(list(names)).rename(columns=names)
+    rows = table[is_marker(table)].filter(list(names)).rename(columns=names)
     return json.loads(rows.to_json(orient="records", double_precision=4))
 
 
@@ -42,7 +43,11 @@ def _one_for_each_column(entries: dict[str, Any], default: str) -> dict[str, str
 def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
     for mod in store.modalities(data):
         entries = store.entries_by(mod.adata, "tl.contrast")
-        against_rest = {key: entry for key, entry in entries.items() if entry["params"]["reference"] == "rest"}
+        against_rest = {
+            key: entry
+            for key, entry in entries.items()
+            if entry["params"]["reference"] == "rest" and "copied_from" not in entry["params"]
+        }
         for column, key in _one_for_each_column(against_rest, "contrast").items():
             try:
                 table = get.contrast(data, mod=mod.name, n_features=N_MARKERS, key=key)
@@ -61,8 +66,15 @@ def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, st
             notes.append(f"Shapley values are not shown. {stale}")
             continue
         for label, rows in table.groupby("group", observed=True):
-            best = rows.nlargest(N_CONTRIBUTIONS, "mean_value")[["mod", "feature", "mean_value"]].to_numpy()
-            items = [{"mod": mod, "name": name, "value": float(np.float32(value))} for mod, name, value in best]
+            items = [
+                {
+                    "mod": r.mod,
+                    "name": r.feature,
+                    "value": float(np.float32(r.mean_value)),
+                    "isHigh": bool(r.mean_in > r.mean_all),
+                }
+                for r in rows.nlargest(N_CONTRIBUTIONS, "mean_value").itertuples()
+            ]
             yield column, str(label), "shapley", items
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
 from ..store import Data, write_obs
-from .tables import BARCODE, read_table
+from .tables import BARCODE, match_columns, read_table
 
 _MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null")
 _NUMBER = r"(?ai)[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf)"  # 007 is a name
@@ -16,14 +17,24 @@ _WITH_MARKS = r"[-+\u2212]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?"
 _MOST_DIGITS = 15
 
 
-def read_metadata(path: Path) -> pd.DataFrame:
-    """A table by barcode. Columns of numbers and of TRUE and FALSE become such, and all others are labels."""
+def read_metadata(path: Path, samples: Collection[str] = ()) -> pd.DataFrame:
+    """A table by barcode. Columns of numbers and of TRUE and FALSE become such, and all others are labels.
+
+    If the table names one of several `samples` for each cell, that is put after the barcode, as it is in the data.
+    """
     table = read_table(path, BARCODE)
     if table.shape[1] < 2:
         raise ValueError(f"{path} has no column beside the barcodes. Separate columns by commas, semicolons or tabs.")
     is_header = table.drop(columns="barcode").apply(lambda text: text == text.name).all(axis=1)  # of joined files
     table = table[~is_header].drop_duplicates()
     barcodes = table.pop("barcode")
+    if len(samples) > 1 and (found := match_columns(table.columns, {"sample": ()})):
+        own = table.iloc[:, found["sample"]]
+        if own.isin(samples).any():
+            is_plain = [
+                not cell.endswith(f"_{sample}") and cell != "" for cell, sample in zip(barcodes, own, strict=True)
+            ]
+            barcodes, table = barcodes.mask(is_plain, barcodes + "_" + own), table.drop(columns=own.name)
     if (barcodes == "").any():
         raise ValueError(f"Line {barcodes.index[barcodes == ''][0]} of {path} has no barcode. Fill it in or delete it.")
     if len(again := barcodes[barcodes.duplicated()]):
@@ -43,12 +54,14 @@ def add_metadata(data: Data, table: pd.DataFrame, source: str) -> None:
         raise ValueError(f"The data's barcodes repeat, so {source} cannot be matched to them. Make them unique.")
     rows = table.index.get_indexer(cells)
     if (rows < 0).any():
-        ours, theirs = (names.str.casefold().str.replace(r"[-.]1$", "", regex=True) for names in (cells, table.index))
+        ours, theirs = (
+            names.str.casefold().str.replace(r"[-.]1(?=$|_)", "", regex=True) for names in (cells, table.index)
+        )
         rows = theirs.get_indexer(ours) if ours.is_unique and theirs.is_unique else rows
     if (rows < 0).all():
         raise ValueError(
             f"No barcode of {source} (such as {table.index[0]!r}) is among the cells (such as {cells[0]!r}). "
-            "Name the cells in the same way."
+            "Name the cells in the same way or, for several inputs, add a column 'sample'."
         )
     if (rows < 0).any():
         warnings.warn(f"{source} lacks {(rows < 0).sum():,} cells, such as {cells[rows < 0][0]!r}.", stacklevel=2)

@@ -33,7 +33,7 @@ def contrast_graph(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> Plot:
-    """Draw each feature as a line from its p-value to its t-score, with a panel for each modality.
+    """Draw each feature as a line from its adjusted p-value, q, to its t-score, with a panel for each modality.
 
     The context axis holds every feature. A range of it is enlarged on the focus axis, from which the lines start: green
     for features that are higher in the group, and orange for lower ones. A second group is mirrored on the left.
@@ -47,7 +47,7 @@ def contrast_graph(
     mod
         One modality. By default all.
     focus
-        The range of -log10 p to enlarge. By default that of each group's 40 most significant features.
+        The range of -log10 q to enlarge. By default that of each group's 40 most significant features.
     n_features
         How many features in focus to name.
     key
@@ -64,16 +64,16 @@ def contrast_graph(
     if len(groups) not in (1, 2):
         raise ValueError(f"`group` must be one group or two, not {len(groups)}. For more, use cf.pl.contrast_heatmap.")
     if focus is not None and not 0 <= focus[0] < focus[1]:
-        raise ValueError(f"`focus` must be a rising range of -log10 p, such as (5, 20), not {focus!r}.")
+        raise ValueError(f"`focus` must be a rising range of -log10 q, such as (5, 20), not {focus!r}.")
     sides = [_sides(data, modality, groups, key) for modality in mods]
-    names = [captions(pd.concat(table.nsmallest(200, "log10_p") for table, _ in own)) for own in sides]
+    names = [captions(pd.concat(table.nsmallest(200, "log10_q") for table, _ in own)) for own in sides]
     reaches = [_NAMES + 0.06 * max(map(len, own), default=0) for own in names]
     made = panels(
         len(mods), ax, size=(1.1 * max(reaches) * len(groups) + 0.6, 4.6), columns=3 if len(groups) == 1 else 1
     )
     for panel, modality, own, reach in zip(made, mods, sides, reaches, strict=True):
-        top = max(-table["log10_p"].to_numpy().min(initial=-1) for table, _ in own) * 1.02
-        _axis(panel, 0, 0, top, "$-\\log_{10}$ p\ncontext", -1 if len(own) == 1 else 0)
+        top = max(-table["log10_q"].to_numpy().min(initial=-1) for table, _ in own) * 1.02
+        _axis(panel, 0, 0, top, "$-\\log_{10}$ q\ncontext", -1 if len(own) == 1 else 0)
         for direction, (table, title) in zip((1,) if len(own) == 1 else (-1, 1), own, strict=True):
             _wing(panel, table, direction, top, focus, n_features, offset=0.16 * (len(own) - 1))
             heading = plain(f"{modality.name}: {title}")
@@ -100,15 +100,15 @@ def _wing(
     ax: Axes, table: pd.DataFrame, side: int, top: float, focus: tuple[float, float] | None, n_named: int, offset: float
 ) -> None:
     """One group's half: its dots beside the context axis, the funnel, the focus axis, the lines, t and the names."""
-    table = table.sort_values("log10_p", kind="stable")
-    zeros = -table["log10_p"].to_numpy()
+    table = table.sort_values("log10_q", kind="stable")
+    zeros = -table["log10_q"].to_numpy()
     low, high = focus or (0.98 * zeros[:_IN_FOCUS].min(initial=top), 1.02 * zeros.max(initial=0.1))
     high, seen = min(high, max(top, 1.02 * low)), np.unique(np.round(zeros / top, 3))
     shades = {"cmap": "viridis_r", "vmin": 0, "vmax": 1, "linewidths": 0, "zorder": 3}
     ax.scatter(np.full(len(seen), side * offset), seen, 12, seen, **shades)  # type: ignore[arg-type]
     funnel = np.minimum([[low / top, 0], [high / top, 1]], 1)
     ax.fill_between([side * offset, side * _FOCUS], *funnel, color="#eeeeee", linewidth=0, zorder=0)
-    _axis(ax, side * _FOCUS, low, high, "$-\\log_{10}$ p\nfocus", -side)
+    _axis(ax, side * _FOCUS, low, high, "$-\\log_{10}$ q\nfocus", -side)
 
     inside = np.flatnonzero((zeros >= low) & (zeros <= high))
     inside = inside[

@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgba
 
 from .. import store
 from ..core import checks
-from ..store.drill import cells_of
+from ..store.drill import cells_of, parent_of
 from ..store.hierarchy import Hierarchy
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend
@@ -43,15 +43,19 @@ def drill_down(
     params = store.stored(data, key, "tl.drill_down", any_cells=True)["params"]
     colouring = colourings(data, color, layer, denoised, default=f"{key}_cluster")[0]
     selected, own = cells_of(data, key), store.embedding(data, key, "key", partial=True)
-    outer = params.get("parent") or store.Keys.of(data, params.get("humap_key"), "humap").obsm
+    outer = (parent := parent_of(data, key)) or store.Keys.of(data, params.get("humap_key"), "humap").obsm
     whole = store.embedding(data, outer, "key", partial=True)
     owners = Hierarchy.of(data, params.get("humap_key")).landmark_rows(params["level"]) if "level" in params else None
+    if owners is not None and not np.array_equal(
+        np.isfinite(own[selected, 0]), (owners == np.arange(len(owners)))[selected]
+    ):
+        raise ValueError(f"{key!r} is stale: the hierarchy has been built again since. Run cf.tl.drill_down again.")
 
     left, right = panels(2)
     if len(around := plane(whole)[~selected & np.isfinite(whole[:, 0])]):
         draw_points(left, around, np.tile(to_rgba(FAINT), (len(around), 1)), n_sharing=np.isfinite(whole[:, 0]).sum())
     inside = np.where(selected[:, None], whole, np.nan)
-    title = f"{selected.sum():,} cells of {params.get('parent', 'the map')}"
+    title = f"{selected.sum():,} cells of {parent or 'the map'}"
     scatter(left, inside, colouring, legend=None, title=title, n_sharing=np.isfinite(whole[:, 0]).sum())
     if owners is None:
         scatter(right, own, colouring, legend=legend_loc, title=key)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from .. import get, store
 from ..core import checks
 from ..core.linalg import largest
-from ..store.contrasts import MODES, read_contrast
+from ..store.contrasts import MODES, contrasted_groups, read_contrast
 from ..store.palette import PALETTE
 from ._figure import Plot, finish, panels, plain
 from ._markers import captions, contrasted, reference_of
@@ -72,7 +72,7 @@ def histograms(
         )
     values = store.feature_values(data, chosen, {name: e["params"].get("layer") for name, (e, _) in entries.items()})
     params = next(iter(entries.values()))[0]["params"]
-    labels, reference = store.labels(data, params["groupby"]), params["reference"]
+    labels, reference = contrasted_groups(data, params), params["reference"]
     sides = labels == group, (labels != group) & labels.notna() if reference in MODES else labels == reference
 
     made = panels(len(chosen), ax, size=(2.9, 2.4), columns=4)

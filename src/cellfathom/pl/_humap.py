@@ -9,7 +9,7 @@ from .. import store
 from ..core import checks
 from ..store.hierarchy import Hierarchy
 from ._colours import Colouring, colourings
-from ._embedding import LEGENDS, Legend
+from ._embedding import LEGENDS, Legend, embedding
 from ._figure import Plot, finish, panels
 from ._scatter import plane, scatter
 
@@ -32,7 +32,7 @@ def humap(
     Parameters
     ----------
     data
-        An AnnData or a MuData, after `tl.humap`.
+        An AnnData or a MuData, after `tl.humap` or `tl.map_query`.
     level
         0 shows every cell, and None the top level.
     color, layer, denoised, legend_loc, ax, show, return_fig
@@ -45,6 +45,10 @@ def humap(
     >>> ax = cf.pl.humap(cf.datasets.processed(), level=1, color="cell_type", show=False)
     """
     checks.one_of("legend_loc", legend_loc, LEGENDS)
+    keys = store.Keys.of(data, key, "humap")
+    if level == 0 and store.maker(data, keys.uns) != "tl.humap" and keys.obsm in data.obsm:  # as after tl.map_query
+        options = {"layer": layer, "denoised": denoised, "ax": ax, "show": show, "return_fig": return_fig}
+        return embedding(data, keys.obsm, color=color, legend_loc=legend_loc, **options)  # type: ignore[arg-type]
     hierarchy, shown = Hierarchy.of(data, key), colourings(data, color, layer, denoised)
     level = hierarchy.resolve(level)
     owners = hierarchy.landmark_rows(level)

@@ -3,6 +3,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from .. import store
 from ..store.palette import PALETTE
@@ -51,7 +52,12 @@ def weights(
         ax.hlines(y, cells.quantile(0.05), cells.quantile(0.95), color=colour, alpha=0.45, linewidth=2.5)
         ax.plot(cells.mean(), y, "o", color=colour, markersize=5, label=plain(name))
     ax.set_yticks(places, [plain(name) for name in groups.categories])
-    ax.set(xlim=(-0.02, 1.02), ylim=(len(places) - 0.4, -0.6), xlabel="weight", ylabel=plain(groupby or ""))
+    ax.set(
+        xlim=(-0.02, 1.02),
+        ylim=(len(places) - 0.4, -0.6),
+        xlabel="weight: the mean, and the middle 90% of cells",
+        ylabel=plain(groupby or ""),
+    )
     ax.grid(axis="x", color=FAINT, linewidth=0.6)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
     return finish([ax], show, return_fig)
@@ -77,7 +83,7 @@ def spectral_entropy(
     (ax,) = panels(1, ax, size=(5.5, 3.8))
     for m, (name, curve) in enumerate(entry["entropy"].items()):
         knee, colour = entry["knee"][name], PALETTE[m % len(PALETTE)]
-        ax.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=plain(f"{name}: knee after {knee} steps"))
+        ax.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=plain(f"{name}: knee at t = {knee + 1}"))
         ax.plot(knee + 1, curve[knee], "o", color=colour, markeredgecolor=INK)
     ax.set(xlabel="diffusion time t", ylabel="spectral entropy (nats)")
     ax.legend(frameon=False)
@@ -102,7 +108,14 @@ def axes(data: store.Data, *, key: str = "reduced", show: bool | None = None, re
         dots = ax.scatter(numbers, strength, c=depth, vmin=0, vmax=1, cmap="viridis", zorder=2)
         ax.plot(numbers[dropped], strength[dropped], "x", color="#d55e00", markersize=13, markeredgewidth=2)
         ax.axhline(1, color=INK, linewidth=0.7, linestyle="--")
-        title = f"{name}: {len(entry['model']['offsets'])} kept, {len(dropped)} dropped for depth"
-        ax.set(yscale="log", xlabel="axis", ylabel="variance over the noise edge", title=plain(title))
+        local = np.bincount(entry["model"]["local_regions"], minlength=1).max()
+        title = f"{name}: {len(entry['model']['offsets'])} kept, {local} local added, {len(dropped)} dropped for depth"
+        ax.set(
+            yscale="log",
+            xlabel="axis",
+            ylabel="variance over the noise edge",
+        )
+        ax.set_title(plain(title), size=10)
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
     made[-1].figure.colorbar(dots, ax=made, label="correlation with depth", shrink=0.8)
     return finish(made, show, return_fig)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from .. import get, store
 from ..core.explanation.contrast import Statistics
-from ..store.contrasts import read_contrast
+from ..store.contrasts import is_marker, read_contrast
 from ._figure import panels, plain
 
 
@@ -48,6 +48,7 @@ def marker_panels(
     """For each modality: whether it is scaled, its best markers' statistics by groups, and a labelled panel."""
     n_groups = get.contrast(data, group, mod=mod, n_features=1, key=key)["group"].nunique()
     markers = get.contrast(data, group, mod=mod, n_features=n_features or int(np.clip(50 // n_groups, 2, 15)), key=key)
+    markers = markers[is_marker(markers)] if is_marker(markers).any() else markers
     chosen = {str(name): table.drop_duplicates("feature") for name, table in markers.groupby("mod", observed=True)}
     results = {name: read_contrast(data, store.modality(data, name), key) for name in chosen}
     longest = np.mean([max(map(len, captions(table))) for table in chosen.values()])

@@ -114,9 +114,13 @@ def qc(
         if max_mito is not None:
             rules[f"more than {max_mito:g}% mitochondrial"] = share > max_mito
     elif max_mito is not None:
+        if rna is not None and not values[rna.name].found.is_linear:
+            raise ValueError(
+                f"`max_mito` needs counts, and {rna.name!r} holds none. Name their `layer`, or go without it."
+            )
         raise ValueError(
-            "`max_mito` needs RNA counts with mitochondrial genes, but none is named like MT-CO1 or marked in "
-            "var['mt']. Mark them, name the `layer` of counts, or go without it."
+            "`max_mito` needs RNA with mitochondrial genes, but none is named like MT-CO1 or marked in var['mt']. "
+            "Mark them, or go without it."
         )
     if doublets or max_doublet_score is not None:
         if rna is None or values[rna.name].found.scale != "counts":
@@ -186,7 +190,12 @@ def _verdict(
     tally = "; ".join(f"{reason}: {n:,}" for reason, n in pd.Series(reasons).value_counts().items())
     for mod in mods:
         if (left := keep[mod.rows].sum()) < min(checks.FEWEST_CELLS, len(mod.rows)):
-            raise ValueError(f"Only {left} cells of {mod.name!r} would be left ({tally}). Loosen the thresholds.")
+            remedy = (
+                "Loosen the thresholds."
+                if len(rules) > 1
+                else f"At least {checks.FEWEST_CELLS} with counts are needed."
+            )
+            raise ValueError(f"Only {left} cells of {mod.name!r} would be left ({tally}). {remedy}")
     if keep.mean() < 0.5:
         warnings.warn(f"Most cells were removed ({tally}). Check the thresholds.", stacklevel=3)
     removed = text_table(barcode=data.obs_names[~keep], reason=reasons)

@@ -69,6 +69,7 @@ def reduce(
 
     mods, results = store.without_tags(data), []
     for mod in mods:
+        store.Keys.claim(mod.adata, key_added, "reduced", "pp.reduce")
         checks.whole("n_components", ranks[mod.name])
         values = mod.values(layers[mod.name])
         checks.enough_cells(np.count_nonzero(values.found.n_detected), f"Modality {mod.name!r}")
@@ -78,7 +79,7 @@ def reduce(
             raise ValueError(f"All cells are alike in modality {mod.name!r}, so it has no axes. Leave it out.")
         params = {"layer": layers[mod.name], "batch_key": batch_key, "kind": mod.kind, "values": values.found.scale}
         results.append(
-            (found.scores, found.uncorrected, store.record(mod.adata, "pp.reduce", params, **pack(found, mod)))
+            (found.scores, found.uncorrected, store.record(mod.adata, "pp.reduce", params, **pack(found, mod, values)))
         )
 
     for mod, (scores, uncorrected, entry) in zip(mods, results, strict=True):

@@ -9,7 +9,9 @@ import pandas as pd
 from mudata import MuData
 
 from .containers import Data, modalities
+from .results import entries_by
 
+_RANKINGS = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
 COPIED = "copied_obs"
 """In a modality's `uns`: the columns of its `obs` that are our copies of the whole object's."""
 
@@ -96,11 +98,25 @@ def write_obs(data: Data, key: str, values: Any, *, share: bool = False) -> None
     With `share`, each modality that has no such column of its own gets a copy, as scanpy's plots of a modality need.
     Copies made earlier are always kept up to date.
     """
+    if (
+        key in data.obs
+        and isinstance(values, pd.Categorical)
+        and not np.array_equal(data.obs[key].astype(str), pd.Series(values).astype(str))
+    ):
+        _withdraw_rankings(data, key)
     data.obs[key] = values
     data.uns.pop(f"{key}_colors", None)
     if (flags := flags_key(key)) in data.uns.get("qc", ()):  # they were about the groups that this replaces
         data.uns["qc"] = {name: entry for name, entry in data.uns["qc"].items() if name != flags}
     refresh_copies(data, key, values, share=share)
+
+
+def _withdraw_rankings(data: Data, groupby: str) -> None:
+    """Remove the markers in scanpy's format of groups that are being replaced. scanpy would still show them."""
+    for mod in modalities(data):
+        for key, entry in entries_by(mod.adata, "tl.contrast").items():
+            if entry["params"]["groupby"] == groupby:
+                mod.adata.uns[key] = {name: part for name, part in entry.items() if name not in _RANKINGS}
 
 
 def refresh_copies(data: Data, key: str, values: Any, *, share: bool) -> None:

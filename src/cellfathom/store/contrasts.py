@@ -48,6 +48,11 @@ def write_contrast(
     )
 
 
+def is_marker(table: pd.DataFrame) -> pd.Series:
+    """Which rows of `get.contrast` are higher in their group, by the mean and by rank, with p below 0.05."""
+    return (table["t"] > 0) & (table["auc"] > 0.5) & (table["log10_p"] < np.log10(0.05))
+
+
 def memberships(barcodes: pd.Index, grouping: pd.Categorical) -> pd.Series:
     """For each group in use, a hash of its barcodes. It survives reordering the cells and renaming the group."""
     sums = np.zeros(len(grouping.categories) + 1, dtype=np.int64)
@@ -60,18 +65,32 @@ def fingerprint(data: Data, grouping: pd.Categorical) -> np.ndarray:
     return np.sort(memberships(data.obs_names, grouping))
 
 
+def renamed(key: str, entry: dict[str, Any], barcodes: pd.Index, grouping: pd.Categorical) -> dict[str, str]:
+    """What each of the entry's `labels` is called now, by its `memberships`, unless a cell has changed its group."""
+    now, params = memberships(barcodes, grouping), entry["params"]
+    if not np.array_equal(np.sort(now), np.sort(entry["memberships"])):
+        raise ValueError(
+            f"{key!r} is stale: obs[{params.get('copied_from', params['groupby'])!r}] or the barcodes have changed "
+            f"since. Run cf.{entry['made_by']} again."
+        )
+    return dict(zip(entry["labels"], now.index[pd.Index(now).get_indexer(entry["memberships"])], strict=True))
+
+
+def contrasted_groups(data: Data, params: dict[str, Any]) -> pd.Categorical:
+    """The groups of a contrast as they are now. With `mask_obs` they are a copy of a column, which may have changed."""
+    grouping = labels(data, params["groupby"])
+    if "copied_from" not in params or column(data, params["copied_from"]) is None:
+        return grouping
+    source = labels(data, params["copied_from"])
+    return pd.Categorical.from_codes(np.where(grouping.codes >= 0, source.codes, -1), source.categories)
+
+
 def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
     """One modality's entry, with the groups under their present names, and its statistics, unless they are stale."""
     entry = stored(mod.adata, key, "tl.contrast")
     params = entry["params"]
     if column(data, params["groupby"]) is not None:
-        now = memberships(mod.adata.obs_names, labels(data, params["groupby"])[mod.rows])
-        if not np.array_equal(np.sort(now), np.sort(entry["memberships"])):
-            raise ValueError(
-                f"{key!r} is stale: obs[{params['groupby']!r}] or the barcodes have changed since. "
-                "Run cf.tl.contrast again."
-            )
-        names = dict(zip(entry["labels"], now.index[pd.Index(now).get_indexer(entry["memberships"])], strict=True))
+        names = renamed(key, entry, mod.adata.obs_names, contrasted_groups(data, params)[mod.rows])
         reference = params["reference"] if params["reference"] in MODES else names[params["reference"]]
         groups = np.array([names[group] for group in entry["groups"]], dtype=object)
         entry = {**entry, "groups": groups, "params": {**params, "reference": reference}}

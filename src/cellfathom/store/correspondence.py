@@ -12,7 +12,7 @@ from ..core.validation.analysis import Validated
 from ..core.validation.regions import Regions, differences
 from .annotations import column, labels
 from .containers import Data, Modality
-from .contrasts import fingerprint
+from .contrasts import memberships, renamed
 from .results import Keys, record, stored
 
 REPLICATED_FEATURES = 100
@@ -45,18 +45,22 @@ def write_correspondence(
         table = {"first": named[first], "second": named[second], "distance": distance, "p_value": p_value}
         contents["differences"] = pd.DataFrame(table)
     if params["groupby"] is not None:
-        contents["fingerprint"] = fingerprint(data, labels(data, params["groupby"]))
+        known = memberships(data.obs_names, labels(data, params["groupby"]))
+        contents |= {"labels": known.index.to_numpy(object), "memberships": known.to_numpy()}
     data.obsm[keys.obsm] = mod.to_whole(found.scores, np.nan)
     data.uns[keys.uns] = record(data, "tl.correspondence", params, **contents)
 
 
 def read_correspondence(data: Data, key: str | None) -> tuple[dict[str, Any], Regions, Regions]:
-    """The entry and the regions of its rows and features, unless the cells or their groups have changed since."""
+    """The entry, with the groups' present names, and the regions of its rows and features, unless they are stale."""
     key = Keys.of(data, key, "correspondence").uns
     entry = stored(data, key, "tl.correspondence")
     groupby = entry["params"].get("groupby")
-    now = None if groupby is None or column(data, groupby) is None else labels(data, groupby)
-    if now is not None and not np.array_equal(fingerprint(data, now), entry["fingerprint"]):
-        raise ValueError(f"{key!r} is stale: obs[{groupby!r}] has changed since. Run cf.tl.correspondence again.")
+    if groupby is not None and column(data, groupby) is not None:
+        names = renamed(key, entry, data.obs_names, labels(data, groupby))
+        entry = {
+            **entry,
+            "rows": {**entry["rows"], "names": np.array([names[old] for old in entry["rows"]["names"]], object)},
+        }
     rows, features = (Regions(*(entry[side][name] for name in Regions._fields)) for side in ("rows", "features"))
     return entry, rows, features

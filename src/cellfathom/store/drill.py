@@ -22,6 +22,8 @@ def selection(
     listed = pd.Series([chosen] if np.isscalar(chosen) else chosen)
     if pd.api.types.is_bool_dtype(listed.convert_dtypes()):
         return mask(data, chosen), level
+    if pd.api.types.is_numeric_dtype(listed) and len(listed) == len(data.obs_names) and listed.isin([0, 1]).all():
+        return mask(data, chosen.astype(bool) if isinstance(chosen, pd.Series) else listed.astype(bool)), level
     names = pd.Index([str(name) for name in listed], dtype=object)
     groups = labels(data, groupby) if column(data, groupby) is not None else pd.Categorical([])
     if len(names) and names.isin(groups.categories).all():
@@ -43,6 +45,13 @@ def selection(
 def cells_of(data: Data, key: str) -> np.ndarray:
     """Which cells a stored drill-down is about."""
     return np.asarray(data.obs[f"{key}_cluster"].notna())
+
+
+def parent_of(data: Data, key: str) -> str | None:
+    """The drill-down that a stored one was nested in, unless that has been made again on other cells."""
+    parent = data.uns[key]["params"].get("parent")
+    is_there = parent is not None and parent in data.obsm and f"{parent}_cluster" in data.obs
+    return parent if is_there and cells_of(data, str(parent))[cells_of(data, key)].all() else None
 
 
 def enclosing(data: Data, selected: np.ndarray, own_key: str) -> str | None:

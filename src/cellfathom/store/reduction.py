@@ -10,13 +10,17 @@ import pandas as pd
 from ..core.counts.axes import Projection
 from ..core.counts.local_axes import LocalAxes
 from ..core.counts.reduction import Model, Reduction
+from ..core.counts.summary import unlogged_means
+from ..core.counts.values import Values
 from .containers import Modality
 from .results import stored
 
 
-def pack(reduction: Reduction, mod: Modality) -> dict[str, Any]:
-    """The entries that describe a reduction."""
-    model = reduction.model
+def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
+    """The entries that describe a reduction. For normalised values, that includes how they were normalised."""
+    model, units = reduction.model, {}
+    if values.found.scale in ("log", "linear"):
+        units = {"unlogged_mean": unlogged_means(values)[model.features], "log_of_base": values.normaliser.log_of_base}
     return {
         "model": {
             "transform": model.transform,
@@ -29,6 +33,7 @@ def pack(reduction: Reduction, mod: Modality) -> dict[str, Any]:
             "local_regions": model.local.regions,
             "local_loadings": model.local.projection.loadings,
             "local_offsets": model.local.projection.offsets,
+            **units,
         },
         "signal_to_noise": reduction.signal_to_noise,
         "depth_correlation": reduction.depth_correlation,

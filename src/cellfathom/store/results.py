@@ -31,6 +31,14 @@ class Keys:
             raise ValueError(f"{key!r} cannot be a key. Choose text without '/' that is not a modality's name.")
         return cls(key, key, False)
 
+    @classmethod
+    def claim(cls, data: Data, key: str | None, default: str, *made_by: str) -> Keys:
+        """The slots for `key_added`, unless they hold the result of another function than these."""
+        keys = cls.of(data, key, default)
+        if (other := maker(data, keys.uns)) not in (None, *made_by):
+            raise ValueError(f"{keys.uns!r} already holds a result of cf.{other}. Choose another `key_added`.")
+        return keys
+
     def part(self, name: str) -> str:
         """The slot of one part of the result, such as `humap_level`."""
         return f"{self.uns}_{name}"

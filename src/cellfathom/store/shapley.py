@@ -23,7 +23,10 @@ def fitted_weights(data: Data, groupby: str) -> dict[str, float] | None:
         if made_by == "tl.drill_down" and "weights" in entry:
             return dict(entry["weights"])
         if made_by == "tl.integrate":
-            return entry["modalities"]["mean_weight"].to_dict()
+            table = entry["modalities"]
+            shares = data.obs.reindex(columns=table["column"]).set_axis(table.index, axis=1)
+            complete = shares[(shares > 0).all(axis=1)]  # a modality is no less telling where other cells lack it
+            return (complete.mean() if len(complete) else table["mean_weight"]).to_dict()
     return None
 
 
@@ -42,7 +45,9 @@ def pack_shapley(
         n, means = len(found.mods), found.values.mean(axis=0)
         places = list(zip(found.mods, found.columns, strict=True))
         order = np.argsort(-means[:n], kind="stable")
-        by_modality = np.bincount(found.mods, means[:n], len(mods)) + means[n:]
+        is_complete = np.isfinite(found.data).all(axis=1)
+        fair = found.values[is_complete].mean(axis=0) if is_complete.any() else means
+        by_modality = np.bincount(found.mods, fair[:n], len(mods)) + fair[n:]
         pulls = np.maximum(by_modality, 0)
         features = {
             "mod": names[found.mods],

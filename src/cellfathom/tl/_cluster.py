@@ -68,7 +68,7 @@ def cluster(
     checks.whole("n_clusters", n_clusters, 1, min(len(data.obs_names) // 2, 200))
     if method == "leiden" and n_clusters is not None:
         raise ValueError("Leiden takes a `resolution`. To ask for `n_clusters`, set method='spectral'.")
-    key = store.Keys.of(data, key_added, f"{neighbors_key}_cluster").uns
+    key = store.Keys.claim(data, key_added, f"{neighbors_key}_cluster", "tl.cluster").uns
     graph, generator = store.graph(data, neighbors_key)[0], np.random.default_rng(rng)
 
     if method == "leiden":

@@ -83,7 +83,7 @@ def contiguity(
     """
     data = data.copy() if copy else data
     checks.whole("n_components", n_components)
-    keys, mods = store.Keys.of(data, key_added, "contiguity"), store.modalities(data)
+    keys, mods = store.Keys.claim(data, key_added, "contiguity", "tl.contiguity"), store.modalities(data)
     layers, points = store.per_modality(layer, mods, "layer"), store.embedding(data, use_rep)
     source, neighbourhoods = _neighbourhoods(data, groupby, neighbors_key, som_key)
     n_linked = len(neighbourhoods.rows)

@@ -84,6 +84,8 @@ def contrast(
     checks.whole("n_markers", n_markers)
     data = data.copy() if copy else data
     mods, keys = store.modalities(data), store.Keys.of(data, key_added, "contrast")
+    for mod in mods:
+        store.Keys.claim(mod.adata, key_added, "contrast", "tl.contrast")
     layers = store.per_modality(layer, mods, "layer")
     grouping, against = _grouping(data, groupby, reference, mask_obs)
     column = groupby if isinstance(groupby, str) and mask_obs is None else keys.part("group")
@@ -104,6 +106,7 @@ def contrast(
         rivals = _rivals(codes, names, wanted, against, samples, mod.name)
         params = {
             "groupby": column,
+            "copied_from": groupby if isinstance(groupby, str) and groupby != column else None,
             "reference": against,
             "sample_key": sample_key,
             "method": "pseudobulk" if samples else "quasi-poisson" if statistics.tests_reads(values) else "t-test",
@@ -122,12 +125,12 @@ def contrast(
         found = statistics.against_rivals(values, codes, rivals, samples)
         results.append((mod, found, list(names[list(rivals)]), params, contents))
 
-    for mod, found, tested, params, contents in results:
-        write_contrast(mod, keys.uns, found, tested, params, **contents)
     if isinstance(groupby, str) and mask_obs is None:
         store.refresh_copies(data, column, grouping, share=True)
     else:
         store.write_obs(data, column, grouping, share=True)
+    for mod, found, tested, params, contents in results:
+        write_contrast(mod, keys.uns, found, tested, params, **contents)
     return data if copy else None
 
 

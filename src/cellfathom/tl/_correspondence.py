@@ -105,7 +105,7 @@ def correspondence(
     is_table = method == "ca" and groupby is None
     resample = resample or ("samples" if sample_key is not None else "counts" if is_table else "cells")
     _check_resampling(resample, method, is_table, sample_key, condition_key, equal_weights)
-    mods, keys = store.modalities(data), store.Keys.of(data, key_added, "correspondence")
+    mods, keys = store.modalities(data), store.Keys.claim(data, key_added, "correspondence", "tl.correspondence")
     source = (
         next((one for one in mods if one.known_kind == "rna"), mods[0]) if mod is None else store.modality(data, mod)
     )

@@ -53,7 +53,7 @@ def directions(
     ['mod', 'feature', 'x', 'y', 'r', 'radial']
     """
     data = data.copy() if copy else data
-    mods, key = store.modalities(data), store.Keys.of(data, key_added, "directions").uns
+    mods, key = store.modalities(data), store.Keys.claim(data, key_added, "directions", "tl.directions").uns
     layers, (layout, centre) = store.per_modality(layer, mods, "layer"), plane_and_centre(data, basis)
 
     found, most = [], 0

@@ -85,7 +85,7 @@ def drill_down(
     """
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
-    keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
+    keys, generator = store.Keys.claim(data, key_added, "", "tl.drill_down"), np.random.default_rng(rng)
     if keys.uns in data.uns and store.maker(data, keys.uns) != "tl.drill_down":
         raise ValueError(f"{key_added!r} already names something that is no drill-down. Choose another `key_added`.")
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
@@ -106,7 +106,9 @@ def drill_down(
         contents = {"weights": dict(zip(own.names, own.joint.weights.mean(axis=0).tolist(), strict=True))}
         if codes.max() == 0:
             warnings.warn(
-                f"There is nothing further to split: the {len(rows):,} cells are one population.", stacklevel=3
+                f"There is nothing further to split: no clear gap divides the {len(rows):,} cells. Types that shade "
+                "into one another may still lie apart on the close-up, and merge=False cuts it into pieces.",
+                stacklevel=3,
             )
         data.obsm[keys.part("integrated")] = scattered(own.joint.points, rows, n)
     else:

@@ -59,7 +59,10 @@ def elastic_map(
     True
     """
     data = data.copy() if copy else data
-    keys, points = store.Keys.of(data, key_added, "elastic"), store.embedding(data, use_rep)
+    keys, points = (
+        store.Keys.claim(data, key_added, "elastic", "tl.elastic_map", "tl.elastic_project"),
+        store.embedding(data, use_rep),
+    )
     placed, params, contents = fit_sheet(points, use_rep, shape, schedule, np.random.default_rng(rng))
     write_sheet(data, keys, placed, np.arange(len(points)))
     data.uns[keys.uns] = store.record(data, "tl.elastic_map", params, **contents)

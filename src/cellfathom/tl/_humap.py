@@ -72,7 +72,7 @@ def humap(
         raise ValueError(f"Each of `fractions` must lie between 0 and 1, not {fractions}.")
     if not 0 <= beta <= 1:
         raise ValueError(f"`beta` must lie from 0 to 1, not {beta}.")
-    keys, generator = store.Keys.of(data, key_added, "humap"), np.random.default_rng(rng)
+    keys, generator = store.Keys.claim(data, key_added, "humap", "tl.humap"), np.random.default_rng(rng)
     graph, points = graph_and_points(data, use_rep, neighbors_key, generator)
 
     levels = landmarks.build(graph, fractions, beta, generator)

@@ -74,7 +74,7 @@ def integrate(
     data = data.copy() if copy else data
     checks.one_of("method", method, ("weighted", "product", "alternating"))
     checks.whole("n_neighbors", n_neighbors, 2)
-    keys, found = store.Keys.of(data, key_added, "integrated"), store.views(data, use_rep)
+    keys, found = store.Keys.claim(data, key_added, "integrated", "tl.integrate"), store.views(data, use_rep)
     checks.graph_fits_in_memory(len(data.obs_names))
     names = list(found) if method != "weighted" else sorted(found, key=lambda name: (found[name][0].kind, name))
     views, generator = [found[name][1] for name in names], np.random.default_rng(rng)
@@ -116,10 +116,15 @@ def integrate(
     graphs = {"distances": distances, "connectivities": connectivities(distances), **factors}
     k = joint.neighbours.indices.shape[1]
     params = {"n_neighbors": k + 1, "method": "umap", "metric": "euclidean", "use_rep": keys.obsm, "fusion": method}
+    params |= {} if given is None else {"weights": "given"}
     pointers = {f"{slot}_key": keys.part(slot) for slot in ("distances", "connectivities")}
     data.obsm[keys.obsm] = joint.points
     for slot, graph in graphs.items():
         data.obsp[keys.part(slot)] = sparse.csr_matrix(graph)
+    if store.maker(data, keys.uns):  # the weight of a modality that is no longer there
+        data.obs = data.obs.drop(
+            columns=np.setdiff1d(data.uns[keys.uns]["modalities"]["column"], table["column"]), errors="ignore"
+        )
     for column, share in zip(table["column"], joint.weights.T, strict=True):
         store.write_obs(data, column, share.astype(np.float32))
     data.uns[keys.uns] = store.record(data, "tl.integrate", params, modalities=table.loc[list(found)], **pointers)

@@ -93,7 +93,7 @@ def links(
     checks.whole("min_cells", min_cells, 2)
     data = data.copy() if copy else data
     key, layers = (
-        store.Keys.of(data, key_added, "links").uns,
+        store.Keys.claim(data, key_added, "links", "tl.links").uns,
         store.per_modality(layer, store.modalities(data), "layer"),
     )
     rna, atac = (store.modality(data, name) for name in mods or (_only(data, "rna"), _only(data, "atac")))

@@ -47,7 +47,10 @@ def local_low_rank(
     True
     """
     data = data.copy() if copy else data
-    keys, seed = store.Keys.of(data, key_added, "low_rank"), draw_seed(np.random.default_rng(rng))
+    keys, seed = (
+        store.Keys.claim(data, key_added, "low_rank", "tl.local_low_rank"),
+        draw_seed(np.random.default_rng(rng)),
+    )
     results = []
     for mod, view, rep in store.views(data, use_rep).values():
         points, ranks = np.zeros_like(view.points), np.zeros(len(view.points), dtype=np.float32)

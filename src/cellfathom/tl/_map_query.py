@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,21 +8,16 @@ import pandas as pd
 from scipy import sparse
 
 from .. import store
-from ..core.diffusion.views import View
-from ..core.graph.neighbors import Neighbours
 from ..core.graph.walk import mean_over
-from ..core.hierarchy import novelty as novel
 from ..core.hierarchy import query as placing
-from ..core.linalg import indicator
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.matching import match_features, match_modalities
-from ..store.points import REDUCED
-from ..store.reduction import unpack
+from ..store.matching import match_modalities
+from ._matched import Matched
 from ._refit import refit
 
 UNKNOWN = "unknown"
-_LEAST_COVERAGE, _FEWEST_TO_POOL = 0.5, 50
+_FEWEST_TO_POOL = 50
 
 
 @repeatable
@@ -45,6 +41,7 @@ def map_query(
     ----------
     query
         An AnnData or a MuData, with values of the same sort as the reference had: counts for counts.
+        Normalised values are rescaled to the reference's total and log base.
     reference
         An AnnData or a MuData after `cf.run`. Without its counts, a new type close to a known one can go unnoticed.
     labels
@@ -91,8 +88,8 @@ def map_query(
         store.per_modality(layer, mods, "layer"),
         match_modalities(store.without_tags(query), store.without_tags(reference)),
     )
-    projected = [_project(ours, theirs, layers[ours.name]) for ours, theirs in pairs]
-    old, new, coverage = zip(*projected, strict=True)
+    matched = [Matched.of(ours, theirs, layers[ours.name]) for ours, theirs in pairs]
+    old, new = zip(*(one.views() for one in matched), strict=True)
     if empty := np.count_nonzero(~np.any([view.measured for view in new], axis=0)):
         raise ValueError(f"{empty:,} cells of the query have no counts in the reference's features. Remove them.")
     weights = verdict["mean_weight"][[theirs.name for _, theirs in pairs]].to_numpy()
@@ -101,9 +98,16 @@ def map_query(
     found, novelty = placing.place(old, new, weights, graph, generator)
     if len(novelty) >= _FEWEST_TO_POOL:
         clusters = refit(query, np.ones(len(novelty), dtype=bool), layer, generator).clusters(1.0, generator)
-        for (ours, theirs), weight in zip(pairs, weights, strict=True):
-            if weight > 0.1 * weights.max():
-                novelty = np.maximum(novelty, _unexplained(ours, theirs, layers[ours.name], clusters, found, generator))
+        telling = (one for one, weight in zip(matched, weights, strict=True) if weight > 0.1 * weights.max())
+        apart, shifted = np.max([one.unexplained(clusters, found, generator) for one in telling], axis=0)
+        novelty = np.max([novelty, apart, shifted], axis=0).astype(np.float32)
+        if np.mean(shifted > max_novelty) > 0.5:
+            warnings.warn(
+                "The query as a whole differs from the reference, by more than its own types differ. A batch effect "
+                "cannot then be told from a type that the reference lacks, so its cells are labelled 'unknown'. If you "
+                "know that the reference has their types, set max_novelty=np.inf.",
+                stacklevel=3,
+            )
 
     columns = {"novelty": novelty}
     for name, groups in known.items():
@@ -121,59 +125,7 @@ def map_query(
     if keys.is_default:  # they described the positions that were just replaced
         query.uns.pop("humap", None)
         query.uns.pop("integrated", None)
-    covered = {ours.name: share for (ours, _), share in zip(pairs, coverage, strict=True)}
+    covered = {one.ours.name: one.coverage for one in matched}
     entry = store.record(query, "tl.map_query", {"max_novelty": max_novelty}, coverage=covered)
     query.uns["map_query" if keys.is_default else keys.uns] = entry
     return query if copy else None
-
-
-def _project(ours: store.Modality, theirs: store.Modality, layer: str | None) -> tuple[View, View, float]:
-    """The reference's and the query's cells on the reference's axes, and how much of those the query covers."""
-    (model, features), values = unpack(theirs), ours.values(layer)
-    expected = theirs.adata.uns["reduced"]["params"]["values"]
-    if values.found.scale != expected:
-        raise ValueError(
-            f"The reference's {theirs.name!r} was fitted on {expected} values, but the query holds "
-            f"{values.found.scale} values. Name the matching `layer`."
-        )
-    table, mass = (
-        match_features(ours, features),
-        np.abs(model.projection.loadings).sum(axis=1) * (np.abs(model.mean) if model.projection.relative else 1),
-    )
-    coverage = float(mass[np.unique(table[table >= 0])].sum() / mass.sum())
-    if coverage < _LEAST_COVERAGE:
-        raise ValueError(
-            f"The query's {ours.name!r} has features for only {coverage:.0%} of the reference's signal. Use "
-            f"the same sort of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
-        )
-    key = f"{REDUCED}_uncorrected" if f"{REDUCED}_uncorrected" in theirs.adata.obsm else REDUCED
-    old, new = theirs.to_whole(store.embedding(theirs.adata, key)), ours.to_whole(model.project(values.matrix, table))
-    return View(old, old.any(axis=1)), View(new, new.any(axis=1)), coverage
-
-
-def _unexplained(
-    ours: store.Modality,
-    theirs: store.Modality,
-    layer: str | None,
-    clusters: np.ndarray,
-    found: Neighbours,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """For each new cell, the novelty of its cluster in one modality's features."""
-    known_layer, features = theirs.adata.uns["reduced"]["params"].get("layer"), unpack(theirs)[1]
-    if (known_layer is None and theirs.adata.X is None) or (values := ours.values(layer)).found.scale == "scaled":
-        return np.zeros(len(clusters))
-    tables, n_groups = [match_features(mod, features) for mod in (ours, theirs)], clusters.max() + 1
-    tables = [
-        np.where(np.isin(table, np.intersect1d(tables[0], tables[1])), table, -1).astype(np.int32) for table in tables
-    ]
-    members = indicator(clusters, n_groups).T.tocsr()
-    neighbours = found.to_csr(np.ones_like(found.distances), theirs.n_cells).T @ members
-    sides = []
-    for mod, source, weights, table in zip(
-        (ours, theirs), (values, theirs.values(known_layer)), (members, neighbours), tables, strict=True
-    ):
-        half = rng.random(mod.n_cells)[:, None] < 0.5
-        halves = sparse.csr_array(sparse.hstack([weights.multiply(half), weights.multiply(~half)]))[mod.rows]
-        sides.append(novel.profiles(source, halves, table, len(features)).reshape(2, n_groups, -1))
-    return novel.in_the_features(*sides)[clusters]

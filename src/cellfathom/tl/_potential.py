@@ -59,7 +59,7 @@ def potential(
     data = data.copy() if copy else data
     checks.whole("n_components", n_components, 1, 100)
     checks.whole("t", t)
-    keys, generator = store.Keys.of(data, key_added, "potential"), np.random.default_rng(rng)
+    keys, generator = store.Keys.claim(data, key_added, "potential", "tl.potential"), np.random.default_rng(rng)
     graph, points = graph_and_points(data, use_rep, neighbors_key, generator)
     data.obsm[keys.obsm], t = potential_embedding(graph, points, n_components, t, generator)
     data.uns[keys.uns] = store.record(

@@ -75,7 +75,7 @@ def quasi_zoom(
     """
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
-    keys, generator = store.Keys.of(data, key_added, ""), np.random.default_rng(rng)
+    keys, generator = store.Keys.claim(data, key_added, "", "tl.quasi_zoom"), np.random.default_rng(rng)
     rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
     use_rep = use_rep or inherited or "X_integrated"
     points = store.embedding(data, use_rep, partial=True)[rows]

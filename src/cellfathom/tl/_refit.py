@@ -21,7 +21,7 @@ from ..core.seeds import draw_seed
 
 
 def refit(data: store.Data, selected: np.ndarray, layer: store.PerModality[str], rng: np.random.Generator) -> Refit:
-    """Use the layer and batches of an earlier `pp.reduce`, and trust the pairing that `tl.integrate` confirmed."""
+    """Use the layer and batches of `pp.reduce`, and the pairing that `tl.integrate` confirmed or the weights it got."""
     mods, seed = store.modalities(data), draw_seed(rng)
     layers, position = store.per_modality(layer, mods, "layer"), np.cumsum(selected) - 1
     names, views, depths = [], [], []
@@ -48,6 +48,10 @@ def refit(data: store.Data, selected: np.ndarray, layer: store.PerModality[str],
     verdict = data.uns.get("integrated", {}).get("modalities", pd.DataFrame())
     paired = np.asarray(verdict.get("confirmed", pd.Series(dtype=float)).reindex(names) > CONFIRMED)
     normalised = [view.normalised() for view in views]
-    weights = weigh(normalised, rng, paired).weights
-    joint = fuse(normalised, weights, N_NEIGHBOURS, rng, Recipe())
+    if data.uns.get("integrated", {}).get("params", {}).get("weights") == "given" and set(names) <= set(verdict.index):
+        given = data.obs.loc[selected, verdict.loc[names, "column"]].to_numpy()
+        weights, joint = given.mean(axis=0), fuse(normalised, given, N_NEIGHBOURS, rng, Recipe(by_cell=False))
+    else:
+        weights = weigh(normalised, rng, paired).weights
+        joint = fuse(normalised, weights, N_NEIGHBOURS, rng, Recipe())
     return Refit(names, views, np.column_stack(depths), weights, joint, connectivities(joint.neighbours.to_csr()))

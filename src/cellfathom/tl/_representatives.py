@@ -58,7 +58,10 @@ def representatives(
     checks.one_of("window", window, range(1, 16, 2))
     if cell_size is not None and n_representatives is not None:
         raise ValueError("Set `cell_size` or `n_representatives`, not both: each decides the other.")
-    keys, layout = store.Keys.of(data, key_added, DEFAULT_KEY), store.embedding(data, basis, "basis", partial=True)
+    keys, layout = (
+        store.Keys.claim(data, key_added, DEFAULT_KEY, "tl.representatives"),
+        store.embedding(data, basis, "basis", partial=True),
+    )
     shown = np.flatnonzero(np.isfinite(layout[:, 0]))
     if layout.shape[1] < 2 or not len(shown):
         raise ValueError(f"{basis!r} places {len(shown):,} cells in {layout.shape[1]} dimensions. Name a 2-D `basis`.")

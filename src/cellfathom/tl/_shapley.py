@@ -88,7 +88,7 @@ def shapley(
     data = data.copy() if copy else data
     for name, value in {"n_cells": n_cells, "n_features": n_features, "n_permutations": n_permutations}.items():
         checks.whole(name, 0 if value is None and name != "n_cells" else value)
-    mods, key = store.modalities(data), store.Keys.of(data, key_added, "shapley").uns
+    mods, key = store.modalities(data), store.Keys.claim(data, key_added, "shapley", "tl.shapley").uns
     layers, grouping = store.per_modality(layer, mods, "layer"), store.labels(data, groupby)
     shares, generator = _shares(data, groupby, weights, mods), np.random.default_rng(rng)
     eligible = np.ones(len(grouping), dtype=bool)

@@ -58,7 +58,7 @@ def som(
     """
     data = data.copy() if copy else data
     checks.positive("sigma", sigma)
-    keys, points = store.Keys.of(data, key_added, "som"), store.embedding(data, use_rep)
+    keys, points = store.Keys.claim(data, key_added, "som", "tl.som"), store.embedding(data, use_rep)
     grid, plane = grid_for(points, use_rep, shape, kohonen.default_nodes(len(points)))
 
     found = kohonen.fit(points, grid, plane, sigma, np.random.default_rng(rng))

@@ -54,7 +54,10 @@ def spectral_entropy(
     """
     data = data.copy() if copy else data
     checks.whole("t_max", t_max, 3, 1_000)
-    key, seed = store.Keys.of(data, key_added, "spectral_entropy").uns, draw_seed(np.random.default_rng(rng))
+    key, seed = (
+        store.Keys.claim(data, key_added, "spectral_entropy", "tl.spectral_entropy").uns,
+        draw_seed(np.random.default_rng(rng)),
+    )
     curves = {
         name: entropy.spectral_entropy(
             walk_on(view.normalised().points[view.measured]), np.random.default_rng(seed), t_max

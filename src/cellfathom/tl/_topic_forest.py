@@ -75,7 +75,7 @@ def topic_forest(
     checks.positive("decay", decay or None)
     if threshold is not None and not -1 <= threshold <= 1:
         raise ValueError(f"`threshold` is a cosine, so it must lie from -1 to 1, not {threshold}.")
-    keys, when = store.Keys.of(data, key_added, "forest"), times(data, time_key)
+    keys, when = store.Keys.claim(data, key_added, "forest", "tl.topic_forest"), times(data, time_key)
     points = store.embedding(data, use_rep, partial=True)
     grouping = None if groupby is None else store.labels(data, groupby)
     cells = np.flatnonzero(np.isfinite(when) & np.isfinite(points[:, 0]))

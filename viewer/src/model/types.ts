@@ -47,6 +47,8 @@ export interface Marker extends Feature {
 
 export interface Contribution extends Feature {
   value: number;
+  /** Whether the feature is higher in the group than in all cells. Its lack can pull too. */
+  isHigh: boolean;
 }
 
 export interface Group {

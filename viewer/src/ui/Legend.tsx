@@ -46,7 +46,7 @@ export function Scale({ explorer, marks: { range, scene } }: Props & { marks: Ma
               }
               onClick={() => explorer.colourByFeature(feature, smooth)}
             >
-              {smooth ? "Denoised" : "Raw"}
+              {smooth ? "Denoised" : "Measured"}
             </button>
           ))}
         </div>

@@ -68,7 +68,10 @@ function Shapley({ explorer, contributions }: Props & { contributions: Contribut
           onClick={() => explorer.colourByFeature(feature)}
         >
           <span>
-            {feature.name} <small>{modalityTitle(explorer, feature.mod)}</small>
+            {feature.name}{" "}
+            <small>
+              {modalityTitle(explorer, feature.mod)}, {feature.isHigh ? "high" : "low"}
+            </small>
           </span>
           <div>
             <i

@@ -38,10 +38,13 @@ class Model:
     local: LocalAxes
     softness: float
 
-    def project(self, matrix: Matrix, table: np.ndarray) -> np.ndarray:
+    def project(
+        self, matrix: Matrix, table: np.ndarray, convert: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
         """Place new cells. `table` gives each column of `matrix` the number of the model's feature that it is, or -1.
 
-        Features that the matrix lacks are taken to be at their mean, and not to be zero.
+        Features that the matrix lacks are taken to be at their mean, and not to be zero. `convert` first puts
+        the stored values on the scale of those that were fitted.
         """
         read, main, extra = (
             partial(_read, transform=self.transform, table=table),
@@ -54,7 +57,8 @@ class Model:
         both = Projection(
             loadings, np.append(main.offsets, extra.offsets) + (expected - self.mean) @ loadings, main.relative
         )
-        scores, local = np.hsplit(np.vstack(list(matrix.map(lambda block: both(read(block))))), [len(main.offsets)])
+        parts = matrix.map(lambda block: both(read(block._replace(data=convert(block.data)))))
+        scores, local = np.hsplit(np.vstack(list(parts)), [len(main.offsets)])
         return _finish(np.hstack([scores, self.local.columns(unit_rows(scores), local)]), self.softness)
 
 

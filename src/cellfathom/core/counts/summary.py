@@ -86,6 +86,12 @@ def moments(values: Values, codes: np.ndarray, n_groups: int, *, raw: bool = Fal
     return Moments(sizes.astype(np.float64), depths, *np.moveaxis(sums, 2, 0))
 
 
+def unlogged_means(values: Values) -> np.ndarray:
+    """Each feature's mean over the measured cells, as stored but for any logarithm."""
+    found = moments(values, np.sign(values.found.n_detected) - 1, 1, raw=values.found.scale != "log").of(0)
+    return found.linear / found.n
+
+
 @kernel
 def _add_rows(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(codes)):

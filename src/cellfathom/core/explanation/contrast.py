@@ -73,7 +73,8 @@ def against_rivals(
         else:
             t, df = welch(ours, theirs)
             fold = _fold_change(ours.linear / ours.n, theirs.linear / theirs.n, ours, theirs)
-        return np.array([t, df, fold, 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n])
+        wary = t if model is not None else np.minimum(np.abs(t), np.abs(student(ours, theirs)))
+        return np.array([t, df, wary, fold, 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n])
 
     def one_group(group: int) -> tuple[np.ndarray, np.ndarray]:
         found, chosen = against(group, rivals[group][0]), np.zeros(values.matrix.shape[1], dtype=np.int32)
@@ -81,9 +82,11 @@ def against_rivals(
             other = against(group, rival)
             lower = np.nan_to_num(other[0]) < np.nan_to_num(found[0])
             found, chosen = np.where(lower, other, found), np.where(lower, i, chosen)
-        t, df, *effects = found
-        log10_p = log10_p_of_t(t, df)
-        table = np.nan_to_num(np.array([t, log10_p, log10_q(log10_p), t, *effects], dtype=np.float32))
+        t, df, wary, *effects = found
+        log10_p, doubted = log10_p_of_t(t, df), np.abs(wary) < np.abs(t)
+        guarded = log10_p.copy()
+        guarded[doubted] = log10_p_of_t(wary[doubted], df[doubted])
+        table = np.nan_to_num(np.array([t, log10_p, log10_q(guarded), t, *effects], dtype=np.float32))
         if values.found.scale == "scaled":
             table[-len(effects) :] = np.nan
         return table, chosen
@@ -124,6 +127,16 @@ def welch(a: Moments, b: Moments) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.maximum(a.variance() / a.n, least), np.maximum(b.variance() / b.n, least)
     df = (first + second) ** 2 / (first**2 / (a.n - 1) + second**2 / (b.n - 1))
     return (a.mean() - b.mean()) / np.sqrt(first + second), df
+
+
+def student(a: Moments, b: Moments) -> np.ndarray:
+    """The t of a pooled variance.
+
+    A few hundred cells often miss a rare gene altogether. Welch's t takes their variance of 0 at its word, and this
+    does not, so q comes from whichever is smaller.
+    """
+    pooled = ((a.n - 1) * a.variance() + (b.n - 1) * b.variance()) / (a.n + b.n - 2)
+    return (a.mean() - b.mean()) / np.sqrt(pooled * (1 / a.n + 1 / b.n) + 1e-100)
 
 
 def _fold_change(ours: np.ndarray, theirs: np.ndarray, a: Moments, b: Moments) -> np.ndarray:

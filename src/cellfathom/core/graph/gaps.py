@@ -68,7 +68,7 @@ def _deepest_valley(points: np.ndarray, side: np.ndarray, pieces: np.ndarray) ->
         return [group, *(pieces == name for name in names[np.argsort(-sizes)[:_PIECES_TRIED]] if len(names) > 1)]
 
     codes = np.unique(pieces, return_inverse=True)[1]
-    centres = group_means(points, codes, codes.max() + 1)
+    centres = group_means(points, codes, int(codes.max()) + 1)
 
     def is_clear(first: np.ndarray, second: np.ndarray) -> bool:
         cells = _along_the_line(points, centres, first, second)

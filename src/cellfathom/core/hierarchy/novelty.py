@@ -14,7 +14,7 @@ from ..seeds import sample_rows
 
 _CELLS_TO_CALIBRATE, _MOST_POOLED = 4_000, 20
 _ROOM_FOR_BATCH = 1.5
-_LEAST_DIVERGENCE, _TIMES_THE_TYPICAL = 0.012, 6
+_LEAST_DIVERGENCE, _TIMES_THE_TYPICAL, _LEAST_SHIFT = 0.012, 6, 0.02
 
 
 def on_the_axes(
@@ -37,28 +37,52 @@ def on_the_axes(
 
 
 def profiles(values: Values, weights: sparse.csr_array, table: np.ndarray, n_features: int) -> np.ndarray:
-    """Weighted sums of normalised cells: for each column of `weights`, a row over the features that `table` maps to."""
+    """Sums of normalised cells, logged and linear: for each column of `weights`, a row over `table`'s features."""
+    normaliser = values.normaliser
 
     def of_block(block: Block, factors: np.ndarray, weights: sparse.csr_array) -> np.ndarray:
-        block = block.select(columns=table)
-        return transposed_dot(
-            block._replace(data=np.log1p(values.normaliser.linear(block, factors))), weights.toarray(), n_features
+        block, dense = block.select(columns=table), weights.toarray()
+        linear = normaliser.linear(block, factors)
+        return np.stack(
+            [transposed_dot(block._replace(data=v), dense, n_features).T for v in (np.log1p(linear), linear)]
         )
 
-    return values.matrix.sum(of_block, values.factors, weights).T
+    return values.matrix.sum(of_block, values.factors, weights)
 
 
 def in_the_features(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     """How far each group of new cells is from its reference neighbours in all features, against the typical group.
 
     The reference's axes may lack the very direction that sets a new type apart, so this looks past them. Both
-    arguments are profiles, as two halves of the cells by groups by features: the product of the halves' log ratios has
-    no sampling noise on average. What all groups share is a batch effect, and is taken out.
+    arguments are logged profiles, as two halves of the cells by groups by features. What all groups share may be a
+    batch effect, and is not held against them.
     """
-    new, old = (side / (side.sum(axis=2, keepdims=True) + TINY) for side in (new, old))
-    level = (new + old).mean(axis=0) / 2
-    guard = level + level.mean() / 4
-    differences = (new - old) / guard
-    differences -= np.median(differences.mean(axis=0), axis=0) * (len(level) > 2)
-    divergence = np.sum(level * differences[0] * differences[1], axis=1).clip(0)
+    level, differences = _differences(new, old)
+    shared = np.median(differences.mean(axis=0), axis=0) * (len(level) > 2)
+    divergence = np.minimum(_divergence(level, differences), _divergence(level, differences - shared))
     return np.sqrt(divergence / max(_LEAST_DIVERGENCE, _TIMES_THE_TYPICAL * np.median(divergence)))
+
+
+def as_a_whole(new: np.ndarray, old: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each group, how far the whole query is shifted from its neighbours, against how much those vary.
+
+    A shift that many types share is a batch effect. In a sorted query it may just as well be a new type. The profiles
+    are linear, so that depth does not count.
+    """
+    all_new, all_old = new.sum(axis=1, keepdims=True), old.sum(axis=1, keepdims=True)
+    own, whole, variety = (
+        _divergence(*_differences(*pair)) for pair in ((new, old), (all_new, all_old), (old, all_old))
+    )
+    return np.sqrt(np.minimum(own, whole) / max(np.average(variety, weights=sizes), _LEAST_SHIFT))
+
+
+def _differences(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's share of two profiles, and each half's relative difference in it."""
+    first, second = (side / (side.sum(axis=2, keepdims=True) + TINY) for side in (first, second))
+    level = (first + second).mean(axis=0) / 2
+    return level, (first - second) / (level + level.mean() / 4)
+
+
+def _divergence(level: np.ndarray, differences: np.ndarray) -> np.ndarray:
+    """The product of the two halves' differences, which has no sampling noise on average."""
+    return np.sum(level * differences[0] * differences[1], axis=1).clip(0)
