@@ -69,7 +69,10 @@ def test_t_p_and_auc_agree_with_scipy(n_cells, reference, monkeypatch):
         shown = p > 1e-300
         np.testing.assert_allclose(found["t"], np.nan_to_num(expected.statistic), rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(found["log10_p"][shown], np.log10(p[shown]), rtol=1e-4, atol=1e-4)
-        q = stats.false_discovery_control(p)
+        with warnings.catch_warnings(action="ignore"):
+            pooled = 2 * stats.t.sf(np.abs(stats.ttest_ind(ours, theirs).statistic), expected.df)
+        is_rare = np.where(expected.statistic < 0, (ours > 0).sum(axis=0), (theirs > 0).sum(axis=0)) < 30
+        q = stats.false_discovery_control(np.where(is_rare, np.fmax(p, pooled), p))
         np.testing.assert_allclose(found["log10_q"][shown], np.log10(q[shown]), rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(found["auc"], auc(ours, theirs), atol=1e-3)
         np.testing.assert_allclose(found["pct_in"], 100 * (ours > 0).mean(axis=0), atol=1e-3)

@@ -22,11 +22,13 @@ def lines(ax):
     return [np.array(found.get_segments()) for found in ax.collections if isinstance(found, LineCollection)]
 
 
-def test_the_graph_joins_p_to_t_for_the_features_in_focus(contrasted):
+def test_the_graph_joins_q_to_t_for_the_features_in_focus(contrasted):
     ax = cf.pl.contrast_graph(contrasted, "L1", mod="rna", focus=(5, 20), n_features=6, show=False)
-    table = cf.get.contrast(contrasted, "L1", mod="rna").query("-20 <= log10_p <= -5").sort_values("log10_p")
+    table = (
+        cf.get.contrast(contrasted, "L1", mod="rna").query("-20 <= log10_q <= -5").sort_values("log10_q", kind="stable")
+    )
     (segments,) = lines(ax)
-    np.testing.assert_allclose(segments[:, 0, 1], (-table["log10_p"] - 5) / 15, atol=1e-5)
+    np.testing.assert_allclose(segments[:, 0, 1], (-table["log10_q"] - 5) / 15, atol=1e-5)
     assert stats.pearsonr(segments[:, 1, 1], table["t"]).statistic == pytest.approx(1)
     heights = np.sort([texts(ax)[name][1] for name in table["feature"][:6]])
     assert np.diff(heights).min() > 0.04

@@ -278,7 +278,7 @@ def test_results_survive_saving_and_reordering_but_not_subsetting(counts, tmp_pa
 def test_changed_groups_are_stale(iris):
     analysed(iris, "species", method="pca")
     iris.obs["species"] = np.arange(150) % 2
-    with pytest.raises(ValueError, match="has changed"):
+    with pytest.raises(ValueError, match="have changed"):
         cf.pl.correspondence(iris)
 
 

@@ -71,13 +71,13 @@ def test_other_names_or_values_are_refused(reference, query):
 
 
 def test_a_sorted_query_is_unknown_only_if_the_reference_lacks_its_type(whole, reference, query):
-    of_type = whole.obs["lineage"] == "L2"
+    of_type = whole.obs["cell_type"] == whole.obs["cell_type"].mode()[0]
     sorted_cells = query[of_type[3_200:]].copy()
-    cf.tl.map_query(sorted_cells, reference, labels="lineage")
-    assert accuracy(sorted_cells, whole.obs["lineage"]) > 0.95
+    cf.tl.map_query(sorted_cells, reference, labels="cell_type")
+    assert accuracy(sorted_cells, whole.obs["cell_type"]) > 0.9
     with pytest.warns(UserWarning, match="as a whole differs"):
-        cf.tl.map_query(sorted_cells, cf.run(whole[~of_type & (np.arange(4_000) < 3_200)], copy=True), labels="lineage")
-    assert (sorted_cells.obs["lineage_predicted"] == "unknown").mean() > 0.95
+        cf.tl.map_query(sorted_cells, cf.run(whole[:3_200][~of_type[:3_200]], copy=True), labels="cell_type")
+    assert (sorted_cells.obs["cell_type_predicted"] == "unknown").mean() > 0.9
 
 
 @pytest.mark.parametrize(("total", "base"), [(None, None), (1e6, None), (1e4, 2)])

@@ -20,7 +20,8 @@ def poisson(log_rates, depths, rng):
     return anndata.AnnData(sparse.csr_matrix(rng.poisson(rates * (depths / rates.sum(axis=1))[:, None]).astype("f4")))
 
 
-def test_axes_equal_dense_correspondence_analysis(counts):
+def test_axes_equal_dense_correspondence_analysis(counts, monkeypatch):
+    monkeypatch.setattr("cellfathom.core.counts.axes.WIDE_PANEL", np.inf)
     table = counts["rna"].X.toarray().astype(float)
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     weights = columns.sum() / (columns + np.median(columns) / 4)

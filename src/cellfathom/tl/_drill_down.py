@@ -86,7 +86,7 @@ def drill_down(
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
     keys, generator = store.Keys.claim(data, key_added, "", "tl.drill_down"), np.random.default_rng(rng)
-    if keys.uns in data.uns and store.maker(data, keys.uns) != "tl.drill_down":
+    if keys.uns in data.uns and store.maker(data, keys.uns) is None:
         raise ValueError(f"{key_added!r} already names something that is no drill-down. Choose another `key_added`.")
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
     parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)

@@ -124,17 +124,22 @@ def fit_axes(
         images, total = reduce(add_up, each(there_and_back, pieces))
         return root * (images - mean[:, None] * total)
 
-    def fit() -> tuple[np.ndarray, np.ndarray, float]:
+    def fit(passes: int) -> tuple[np.ndarray, np.ndarray, float]:
         variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
         real = variances > 1e-6 * max(variances[0], 0.1 * float(second @ precision), TINY)
         variances, vectors = variances[real], vectors[:, real]
         return variances, vectors, _noise_edge(spreads * precision, vectors**2 * variances, variances, len(masses))
 
-    variances, vectors, edge = fit()
+    variances, vectors, edge = fit(passes)
     own = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
     if relative and n_features >= WIDE_PANEL and own.max() > edge:
-        precision *= _HUSHED * edge / np.maximum(own, _HUSHED * edge)
-        (variances, vectors, edge), lengths = fit(), list(each(squared_lengths, pieces))
+        hush, whole = _HUSHED * edge / np.maximum(own, _HUSHED * edge), precision.copy()
+        precision *= hush
+        variances, vectors, edge = fit(3)
+        # A hormone is as loud as an artefact, but the other features' axes predict most of it.
+        is_marker = vectors**2 @ (variances * (variances > edge)) > spreads * precision / 2
+        precision[is_marker] = whole[is_marker]
+        (variances, vectors, edge), lengths = fit(passes), list(each(squared_lengths, pieces))
 
     loadings = np.sqrt(precision)[:, None] * vectors
     projection = Projection(loadings, mean @ loadings, relative)

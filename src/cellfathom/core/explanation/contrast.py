@@ -16,6 +16,7 @@ from .replicates import Pseudobulk, Samples
 from .significance import log10_p_of_t, log10_q
 
 FEWEST_IN_GROUP = 3
+_RARE = 30  # cells
 
 
 class Statistics(NamedTuple):
@@ -73,7 +74,7 @@ def against_rivals(
         else:
             t, df = welch(ours, theirs)
             fold = _fold_change(ours.linear / ours.n, theirs.linear / theirs.n, ours, theirs)
-        wary = t if model is not None else np.minimum(np.abs(t), np.abs(student(ours, theirs)))
+        wary = t if model is not None else _wary_of_rare(t, ours, theirs)
         return np.array([t, df, wary, fold, 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n])
 
     def one_group(group: int) -> tuple[np.ndarray, np.ndarray]:
@@ -129,14 +130,14 @@ def welch(a: Moments, b: Moments) -> tuple[np.ndarray, np.ndarray]:
     return (a.mean() - b.mean()) / np.sqrt(first + second), df
 
 
-def student(a: Moments, b: Moments) -> np.ndarray:
-    """The t of a pooled variance.
+def _wary_of_rare(t: np.ndarray, a: Moments, b: Moments) -> np.ndarray:
+    """The t that q comes from: for a feature that one side hardly has, that of a pooled variance if it is smaller.
 
-    A few hundred cells often miss a rare gene altogether. Welch's t takes their variance of 0 at its word, and this
-    does not, so q comes from whichever is smaller.
+    A few hundred cells often miss a rare gene altogether. Welch's t takes their variance of 0 at its word.
     """
     pooled = ((a.n - 1) * a.variance() + (b.n - 1) * b.variance()) / (a.n + b.n - 2)
-    return (a.mean() - b.mean()) / np.sqrt(pooled * (1 / a.n + 1 / b.n) + 1e-100)
+    student = (a.mean() - b.mean()) / np.sqrt(pooled * (1 / a.n + 1 / b.n) + 1e-100)
+    return np.where((np.where(t < 0, a.detected, b.detected) < _RARE) & (np.abs(student) < np.abs(t)), student, t)
 
 
 def _fold_change(ours: np.ndarray, theirs: np.ndarray, a: Moments, b: Moments) -> np.ndarray:

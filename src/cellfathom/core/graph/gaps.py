@@ -11,13 +11,13 @@ from itertools import combinations, product
 import numpy as np
 from scipy import sparse
 
-from ..linalg import TINY, group_means, row_norms, unit_rows
+from ..linalg import TINY, group_means, row_norms
 from .communities import contracted
 
 _FEWEST_SOUND, _PIECES_TRIED = 5, 6
 _DEEP_ENOUGH = 0.6  # the valley's height over the lower peak's
 _SURE_ENOUGH = 2.8  # standard errors
-_IN_THE_TUBE = 0.9  # of the cells at either end
+_FAR_ASIDE = 0.6  # of a line's length. The bend of a gradient is less, and a third type as distinct as two others 0.87
 
 
 def merge_without_gap(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray, sound: np.ndarray) -> np.ndarray:
@@ -78,15 +78,15 @@ def _deepest_valley(points: np.ndarray, side: np.ndarray, pieces: np.ndarray) ->
 
 
 def _along_the_line(points: np.ndarray, centres: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The cells in a tube around the line between two centres, which is narrow towards the other `centres`.
+    """The cells that are not halfway to one of those `centres` which lie far aside the line between two others.
 
-    A third type off to the side would otherwise fill the valley. A tube is convex, so it cuts no valley into one cloud.
+    A third type off to the side would otherwise fill the valley. The region is convex, so it cuts none into one cloud.
     """
     start = points[first].mean(axis=0)
-    line = unit_rows((points[second].mean(axis=0) - start)[None])
-    aside = (centres - start) - (centres - start) @ line.T @ line
-    distances = row_norms((points - start) @ aside.T)
-    return distances <= max(np.quantile(distances[end], _IN_THE_TUBE) for end in (first, second))
+    line = points[second].mean(axis=0) - start
+    aside = (centres - start) - np.outer((centres - start) @ line / (line @ line + TINY), line)
+    aside = aside[row_norms(aside) > _FAR_ASIDE**2 * (line @ line)]
+    return (points @ aside.T < start @ aside.T + row_norms(aside) / 2).all(axis=1)
 
 
 def _valley(
