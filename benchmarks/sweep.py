@@ -60,8 +60,13 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         "get.shapley": lambda: cf.get.shapley(data, "0"),
         "get.links": lambda: cf.get.links(data),
         "get.pseudobulk": lambda: cf.get.pseudobulk(data, "cell_type", sample_key="donor", mod="rna"),
+        "read (backed)": lambda: cf.read(folder / "counts.h5mu", backed=True),
         "write_report": lambda: cf.write_report(data, folder / "report.html"),
     }
+    for name in ("neighborhood_preservation", "trustworthiness", "demap", "distance_correlation", "disparity"):
+        found[f"metrics.{name}"] = lambda n=name: getattr(cf.metrics, n)(
+            data.obsm["X_integrated"], data.obsm["X_humap"]
+        )
 
     def draw(name: str) -> None:
         figure = getattr(cf.pl, name)(data, *PLOT_ARGUMENTS.get(name, ()), return_fig=True)
@@ -75,8 +80,10 @@ def sweep(size: dict, *, warm_up: bool) -> dict[str, tuple[float, float]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if warm_up:
-            for call in calls(cf.datasets.simulate(600, n_genes=300, n_peaks=1_000), folder).values():
+            (data := cf.datasets.simulate(600, n_genes=300, n_peaks=1_000)).write(folder / "counts.h5mu")
+            for call in calls(data, folder).values():
                 call()
+            cf.run(cf.datasets.simulate(21_000, n_genes=30, n_peaks=30, depth=0.1, damaged=0))  # kernels for large data
         (data := cf.datasets.simulate(**size)).write(folder / "counts.h5mu")
         found = {name: measure(call)[1:] for name, call in calls(data, folder).items()}
         del data

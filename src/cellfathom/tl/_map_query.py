@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .. import store
+from ..core.graph.communities import by_size
 from ..core.graph.walk import mean_over
 from ..core.hierarchy import query as placing
 from ..core.parallel import repeatable
@@ -17,7 +18,7 @@ from ._matched import Matched
 from ._refit import refit
 
 UNKNOWN = "unknown"
-_FEWEST_TO_POOL = 50
+_FEWEST_TO_POOL, _SORTED = 50, 0.8
 
 
 @repeatable
@@ -97,7 +98,7 @@ def map_query(
     graph = sparse.csr_array(reference.obsp["integrated_connectivities"])
     found, novelty = placing.place(old, new, weights, graph, generator)
     if len(novelty) >= _FEWEST_TO_POOL:
-        clusters = refit(query, np.ones(len(novelty), dtype=bool), layer, generator).clusters(1.0, generator)
+        clusters = _groups(query, layer, generator)
         telling = (one for one, weight in zip(matched, weights, strict=True) if weight > 0.1 * weights.max())
         apart, shifted = np.max([one.unexplained(clusters, found, generator) for one in telling], axis=0)
         novelty = np.max([novelty, apart, shifted], axis=0).astype(np.float32)
@@ -129,3 +130,10 @@ def map_query(
     entry = store.record(query, "tl.map_query", {"max_novelty": max_novelty}, coverage=covered)
     query.uns["map_query" if keys.is_default else keys.uns] = entry
     return query if copy else None
+
+
+def _groups(query: store.Data, layer: store.PerModality[str], rng: np.random.Generator) -> np.ndarray:
+    """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
+    own = refit(query, np.ones(len(query.obs_names), dtype=bool), layer, rng)
+    populations = by_size(own.merged(pieces := own.clusters(1.0, rng)))
+    return populations if np.mean(populations == 0) > _SORTED else by_size(pieces)

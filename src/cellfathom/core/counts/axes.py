@@ -24,7 +24,7 @@ class Axes:
 
     `variances` are the eigenvalues, and `edge` the largest that noise alone reaches. `leverage` is the part of each
     sampled cell's score that it owes to its own place in the fit. Removing that part gives the score that the cell
-    would get as a new one.
+    would get as a new one. `hush` is the factor by which each feature's weight was cut.
     """
 
     projection: Projection
@@ -34,6 +34,7 @@ class Axes:
     scores: np.ndarray
     leverage: np.ndarray
     cell_weights: np.ndarray
+    hush: np.ndarray
 
     def spread(self) -> np.ndarray:
         """Each axis's root mean square over the sample, with the leverage removed."""
@@ -75,6 +76,7 @@ def fit_axes(
     relative: bool,
     loudest: float = np.inf,
     passes: int = 6,
+    hush: np.ndarray | float = 1.0,
 ) -> Axes:
     """Fit up to k axes.
 
@@ -82,7 +84,7 @@ def fit_axes(
     features are weighted by their sampling precision. A feature's total has a quarter of the median total added, so
     that the rarest do not count as much as any other. Otherwise it is plain PCA. No row's squared length counts for
     more than `loudest` times the median, so that a few odd cells cannot claim axes. If single features of a wide panel
-    have claimed some, the fit is made again with less weight on those.
+    have claimed some, the fit is made again with less weight on those. `hush` carries that over from an earlier fit.
     """
     rows = [block.to_csr(n_features) for block in blocks]
     sizes = [_sizes(block, n_features, relative) for block in blocks]
@@ -91,7 +93,7 @@ def fit_axes(
     mean = (totals / sum(size.sum(dtype=np.float64) for size in sizes)).astype(np.float32)
     precision = np.ones(n_features, dtype=np.float32)
     if relative:
-        precision[:] = (totals > 0) * totals.sum() / (totals + _RARITY_GUARD * np.median(totals[totals > 0]))
+        precision[:] = (totals > 0) * hush * totals.sum() / (totals + _RARITY_GUARD * np.median(totals[totals > 0]))
 
     def squares(i: int) -> Block:
         return blocks[i]._replace(data=blocks[i].data ** 2)
@@ -130,11 +132,10 @@ def fit_axes(
         variances, vectors = variances[real], vectors[:, real]
         return variances, vectors, _noise_edge(spreads * precision, vectors**2 * variances, variances, len(masses))
 
-    variances, vectors, edge = fit(passes)
+    (variances, vectors, edge), whole = fit(passes), precision.copy()
     own = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
     if relative and n_features >= WIDE_PANEL and own.max() > edge:
-        hush, whole = _HUSHED * edge / np.maximum(own, _HUSHED * edge), precision.copy()
-        precision *= hush
+        precision *= _HUSHED * edge / np.maximum(own, _HUSHED * edge)
         variances, vectors, edge = fit(3)
         # A hormone is as loud as an artefact, but the other features' axes predict most of it.
         is_marker = vectors**2 @ (variances * (variances > edge)) > spreads * precision / 2
@@ -146,7 +147,7 @@ def fit_axes(
     scores = np.vstack(list(each(projection, blocks)))
     unexplained = np.concatenate(lengths) * np.concatenate(damping) - masses * (scores**2 @ (variances > edge))
     leverage = np.clip(unexplained[:, None] / variances, 0, 0.9).astype(np.float32)
-    return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses))
+    return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses), precision / (whole + TINY))
 
 
 def _unshared(feature_variances: np.ndarray, vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:

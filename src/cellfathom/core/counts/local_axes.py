@@ -47,7 +47,12 @@ class LocalAxes:
 
 
 def fit_local_axes(
-    blocks: Sequence[Block], main: Projection, scores: np.ndarray, known: np.ndarray, rng: np.random.Generator
+    blocks: Sequence[Block],
+    main: Projection,
+    hush: np.ndarray,
+    scores: np.ndarray,
+    known: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[LocalAxes, np.ndarray]:
     """Find local axes in a sample of cells, and the sample's scores on them.
 
@@ -72,7 +77,7 @@ def fit_local_axes(
         rows = Block.stack(
             block.select(part - start) for block, part, start in zip(blocks, parts, starts, strict=False)
         )
-        axes = fit_axes([rows], n_features, _TRIED, generators[region], relative=True, loudest=1.0, passes=5)
+        axes = fit_axes([rows], n_features, _TRIED, generators[region], relative=True, loudest=1.0, passes=5, hush=hush)
         new = _new_axes(axes, known[cells])
         spread = np.sqrt(np.median(row_norms(scores[cells] - scores[cells].mean(axis=0))))
         scales = _SHARE_OF_SPREAD * spread / np.sqrt(max(len(new), 1)) / axes.spread()[new]

@@ -115,7 +115,7 @@ def reduce(
     scores = raw if correct is None else correct(_finish(raw, softness)) * _lengths(raw, softness)
 
     clear = axes.variances[kept] > 1.1 * axes.edge
-    local, own = fit_local_axes(blocks, projection, scores[sample], raw[sample][:, clear], rng)
+    local, own = fit_local_axes(blocks, projection, axes.hush, scores[sample], raw[sample][:, clear], rng)
     extra = local.columns(unit_rows(scores), _with_sample(matrix, read, local.projection, sample, own))
     model = Model(transform, features, axes.mean, projection, local, softness)
     linear, uncorrected = np.hstack([scores, extra]), _finish(np.hstack([raw, extra]), softness) if correct else None

@@ -31,18 +31,21 @@ class Refit(NamedTuple):
         """Leiden clusters, without strays."""
         return absorb_strays(self.graph, leiden(self.graph, resolution, rng), MIN_SIZE)
 
+    def merged(self, labels: np.ndarray) -> np.ndarray:
+        """The clusters joined until a gap divides all that are left."""
+        # Linear scores: rows of unit length would bend a strong gradient into two ends with a valley between them.
+        typical = [np.median(row_norms(view.points[view.measured])) + TINY for view in self.views]
+        points = np.hstack([v.points * s for v, s in zip(self.views, np.sqrt(self.weights / typical), strict=True)])
+        sound = (self.depths >= _SHALLOW * np.median(self.depths, axis=0))[:, self.weights > 0.1].all(axis=1)
+        return merge_without_gap(points, self.graph, labels, sound)
+
 
 def afresh(
     own: Refit, before: np.ndarray | None, resolution: float, merge: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A selection's own map, turned to match the cells' places `before`, and its sub-clusters."""
     labels = own.clusters(resolution, rng)
-    if merge:
-        # Linear scores: rows of unit length would bend a strong gradient into two ends with a valley between them.
-        typical = [np.median(row_norms(view.points[view.measured])) + TINY for view in own.views]
-        points = np.hstack([view.points * s for view, s in zip(own.views, np.sqrt(own.weights / typical), strict=True)])
-        sound = (own.depths >= _SHALLOW * np.median(own.depths, axis=0))[:, own.weights > 0.1].all(axis=1)
-        labels = merge_without_gap(points, own.graph, labels, sound)
+    labels = own.merged(labels) if merge else labels
     levels = landmarks.build(own.graph, landmarks.default_fractions(len(labels)), 0, rng)
     layout = frame.lay_out(levels, own.joint.points, 2 if before is None else before.shape[1], rng)[0]
     return layout if before is None else _fitted_to(layout, before), by_size(labels)
