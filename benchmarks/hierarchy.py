@@ -1,6 +1,6 @@
 """HUMAP beside UMAP and the humap package; a drill-down beside subsetting; label transfer beside a refit.
 
-    python benchmarks/hierarchy.py [--parts umap humap drill query unknown] [--humap-python PATH]
+    python benchmarks/hierarchy.py [--parts umap humap drill query unknown draw] [--humap-python PATH]
 
 Fashion-MNIST comes from Debian's dataset-fashion-mnist. The humap package needs an environment of its own.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import io
 import subprocess
 import tempfile
 import warnings
@@ -19,6 +20,7 @@ from pathlib import Path
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 import scores
 from harness import REAL_DATA, measure, show
 from scipy import spatial
@@ -165,17 +167,30 @@ def missing_types(_: argparse.Namespace) -> Iterator[dict]:
         yield {"data": name, "types": len(hits), "mostly unknown": (hits > 0.5).sum(), "others unknown": false.mean()}
 
 
+def a_million_points(_: argparse.Namespace) -> Iterator[dict]:
+    rng = np.random.default_rng(0)
+    adata, codes = ad.AnnData(np.empty((1_000_000, 1), np.float32)), rng.integers(30, size=1_000_000)
+    adata.obsm["X_map"] = 10 * rng.normal(size=(30, 2))[codes] + rng.normal(size=(len(codes), 2))
+    adata.obs["label"], adata.obs["number"] = pd.Categorical(codes), rng.random(len(codes))
+    for color in ("label", "number"):
+        drawn = measure(lambda c=color: cf.pl.embedding(adata, "map", color=c, return_fig=True).savefig(io.BytesIO()))
+        yield {"coloured by a": color, "s": drawn.seconds}
+
+
 PARTS = {
     "umap": beside_umap,
     "humap": beside_humap,
     "drill": beside_subsetting,
     "query": beside_refit,
     "unknown": missing_types,
+    "draw": a_million_points,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--parts", nargs="+", default=["umap", "drill", "query", "unknown"], choices=list(PARTS))
+    parser.add_argument(
+        "--parts", nargs="+", default=["umap", "drill", "query", "unknown", "draw"], choices=list(PARTS)
+    )
     parser.add_argument("--humap-python", default="python")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
