@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..graph.neighbors import nearest
+from ..graph.neighbors import EXACT_UP_TO, nearest
 from ..linalg import unit_rows
 from ..parallel import kernel
 
 _COMPARED_AT_ONCE = 512
+_NEIGHBOURS = 12
+_HALVED_ALONE_UP_TO = {"items": 2 * EXACT_UP_TO, "times": 8}
 
 
 class Links(NamedTuple):
@@ -47,29 +49,46 @@ def link(points: np.ndarray, times: np.ndarray, decay: float) -> Links:
     """Find each item's best strictly earlier one. `times` must be rising. Of equals the first wins.
 
     The items are halved between two times, again and again, and each later half searches its earlier half. So the
-    search is as exact as `nearest`, and costs n log n for any number of distinct times.
+    search is as exact as `nearest`, and costs n log n for any number of distinct times. With many items and times,
+    one search for neighbours first settles most of them.
     """
     directions, n = unit_rows(points.astype(np.float64)), len(points)
     links = Links(np.full(n, -1), np.full(n, np.nan), np.full(n, np.nan))
-    pending = [(0, n)]
+    if n > _HALVED_ALONE_UP_TO["items"] and len(np.unique(times)) > _HALVED_ALONE_UP_TO["times"]:
+        _settle_by_neighbours(directions, times, decay, links)
+    pending, unsettled = [(0, n)], links.parents < 0
     while pending:
         start, stop = pending.pop()
         if times[start] == times[stop - 1]:
             continue
         if stop - start <= _COMPARED_AT_ONCE:
             middle = int(np.searchsorted(times, times[start], "right"))
-            ages = times[middle:stop, None] - times[start:stop]
-            scores = directions[middle:stop] @ directions[start:stop].T
+            asking = middle + np.flatnonzero(unsettled[middle:stop])
+            ages = times[asking, None] - times[start:stop]
+            scores = directions[asking] @ directions[start:stop].T
             scores *= np.exp(-decay * np.maximum(ages, 0)) if decay else 1
             best = np.where(ages > 0, scores, -np.inf).argmax(axis=1)
         else:
             steps = start + 1 + np.flatnonzero(np.diff(times[start:stop]))
             middle = int(steps[np.abs(steps - (start + stop) / 2).argmin()])
+            asking = middle + np.flatnonzero(unsettled[middle:stop])
             fading = np.exp(-decay * (times[middle - 1] - times[start:middle]))
-            best = _largest_product(directions[start:middle], fading, directions[middle:stop])
+            best = _largest_product(directions[start:middle], fading, directions[asking])
             pending += [(start, middle), (middle, stop)]
-        _offer(np.arange(middle, stop), start + best, directions, times, decay, *links)
+        _offer(asking, start + best, directions, times, decay, *links)
     return links
+
+
+def _settle_by_neighbours(directions: np.ndarray, times: np.ndarray, decay: float, links: Links) -> None:
+    """Link the items that have an earlier neighbour which nothing beyond their neighbours could beat."""
+    found = nearest(directions, _NEIGHBOURS)
+    ages, cosines = times[:, None] - times[found.indices], 1 - found.distances**2 / 2
+    earlier = (ages > 0) & directions.any(axis=1)[found.indices]
+    scores = np.where(earlier, cosines * np.exp(-decay * np.maximum(ages, 0)), -np.inf)
+    best = scores.max(axis=1)
+    items = np.flatnonzero((best > cosines[:, -1].clip(0)) & directions.any(axis=1))
+    firsts = np.where(scores == best[:, None], found.indices, len(times)).min(axis=1)
+    _offer(items, firsts[items], directions, times, decay, *links)
 
 
 def _largest_product(points: np.ndarray, lengths: np.ndarray, queries: np.ndarray) -> np.ndarray:

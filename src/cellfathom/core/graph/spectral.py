@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..linalg import top_eigenpairs, unit_rows
+from ..linalg import sparse_dot, top_eigenpairs, unit_rows
 from ..parallel import serial_blas
 from ..seeds import draw_seed
 from .walk import Walk
@@ -18,11 +18,11 @@ def slow_modes(walk: Walk, k: int, rng: np.random.Generator) -> tuple[np.ndarray
 
     def lazy_power(vectors: np.ndarray) -> np.ndarray:
         for _ in range(_LAZY_STEPS):
-            vectors = (vectors + walk.apply_symmetric(vectors)) / 2
+            vectors = (vectors + sparse_dot(walk.symmetric.graph, vectors)) / 2
         return vectors
 
     values, vectors = top_eigenpairs(lazy_power, len(walk.degrees), k + 8, rng, passes=8)
-    return 2 * np.maximum(values[:k], 0) ** (1 / _LAZY_STEPS) - 1, vectors[:, :k]
+    return 2 * np.maximum(values[:k], 0) ** (1 / _LAZY_STEPS) - 1, walk.symmetric.back(vectors[:, :k])
 
 
 def diffusion_coordinates(walk: Walk, rng: np.random.Generator, k: int = 24) -> np.ndarray:

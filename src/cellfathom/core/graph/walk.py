@@ -94,7 +94,9 @@ class Walk:
             mass = mass @ self.steps
         return mass
 
-    def apply_symmetric(self, values: np.ndarray) -> np.ndarray:
-        """Apply D^1/2 P D^-1/2, which has P's eigenvalues and is symmetric if the kernel was."""
-        root = np.sqrt(self.degrees, dtype=np.float32)[:, None]
-        return root * self.apply(values / root)
+    @remembered
+    def symmetric(self) -> Local:
+        """D^1/2 P D^-1/2, renumbered. It has P's eigenvalues, and is symmetric if the kernel was."""
+        steps, root = self.local.graph, np.sqrt(self.local.there(self.degrees), dtype=np.float32)
+        scaled = steps.data * np.repeat(root, np.diff(steps.indptr)) / root[steps.indices]
+        return self.local._replace(graph=sparse.csr_array((scaled, steps.indices, steps.indptr), shape=steps.shape))
