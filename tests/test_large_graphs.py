@@ -10,7 +10,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
 from cellfathom.core.counts import ranks
+from cellfathom.core.diffusion.entropy import spectral_entropy
 from cellfathom.core.graph import communities, locality
+from cellfathom.core.graph.spectral import slow_modes
 from cellfathom.core.graph.walk import Walk
 from cellfathom.core.linalg import largest
 
@@ -58,6 +60,20 @@ def test_renumbering_leaves_contiguity_alone(mapped, monkeypatch):
     cf.tl.contiguity(mapped)
     np.testing.assert_allclose(*(mapped["atac"].var[f"{key}_ratio"] for key in ("renumbered", "contiguity")), rtol=1e-4)
     np.testing.assert_allclose(mapped.obsm["renumbered"], mapped.obsm["X_contiguity"], atol=1e-3)
+
+
+def test_renumbering_leaves_spectra_and_paths_alone(mapped, monkeypatch):
+    def found():
+        walk = Walk.on(sparse.csr_array(mapped.obsp["integrated_connectivities"]))
+        values, vectors = slow_modes(walk, 5, np.random.default_rng(0))
+        steps = vectors / np.sqrt(walk.degrees)[:, None]
+        np.testing.assert_allclose(walk.steps @ steps, steps * values, atol=2e-3)
+        demap = cf.metrics.demap(mapped.obsm["X_integrated"], mapped.obsm["X_humap"], n_queries=50)
+        return spectral_entropy(walk, np.random.default_rng(0)), demap
+
+    entropy, demap = found()
+    monkeypatch.undo()
+    assert found() == (pytest.approx(entropy, abs=0.1), pytest.approx(demap))
 
 
 def test_ranks_do_not_depend_on_the_strips(mapped, monkeypatch):

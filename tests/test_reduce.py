@@ -123,3 +123,22 @@ def test_a_gene_that_contaminates_a_few_cells_makes_no_cluster():
     cf.run(adata := anndata.AnnData(counts))
     shares = pd.crosstab(adata.obs["integrated_cluster"].to_numpy(), wells, normalize="index")
     assert shares.iloc[:, :5].to_numpy().max() < 0.3
+
+
+@pytest.mark.parametrize("n_cells", [600, 12_000])
+def test_quieting_a_lone_gene_lifts_no_noise_above_the_edge(n_cells):
+    rng = np.random.default_rng(0)
+    log_rates = (rng.normal(size=(4, 300)) * np.where(np.arange(300) < 60, 1.5, 0))[rng.integers(4, size=n_cells)]
+    counts = poisson(log_rates, np.full(n_cells, 600), rng).X.toarray()
+    counts[:, -1] = (rng.random(n_cells) < 0.05) * 40
+    axes = fit_axes([Matrix(counts).take()], 300, 20, rng, relative=True)
+    assert axes.hush[-1] < 0.2
+    assert np.median(axes.hush) > 0.95
+    assert np.count_nonzero(axes.variances > 1.2 * axes.edge) == 3  # four types
+
+
+def test_faint_types_stay_apart_among_many_cells():
+    mdata = cf.datasets.simulate(20_000)
+    cf.pp.reduce(mdata)
+    cf.tl.integrate(mdata)
+    assert label_error(mdata.obsm["X_integrated"], mdata.obs["cell_type"]) < 0.055

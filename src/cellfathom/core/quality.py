@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse, spatial, stats
 from scipy.sparse import csgraph
 
+from .graph.locality import Local
 from .graph.neighbors import nearest
 from .linalg import members_of
 from .parallel import each, kernel, over_rows, spans
@@ -84,10 +85,11 @@ def straight_correlation(high: np.ndarray, low: np.ndarray) -> float:
 
 def geodesic_correlation(high: np.ndarray, low: np.ndarray, sample: np.ndarray, n_sources: int, k: int) -> float:
     """Spearman's correlation of paths in `high` with distances in `low`, from the first of `sample` to the rest."""
-    graph = _bridged(nearest(high, k).to_csr(), high, sample)
+    local = Local.of(_bridged(nearest(high, k).to_csr(), high, sample))
+    ends = local.back(np.arange(len(high)))[sample]
 
     def paths(span: tuple[int, int]) -> np.ndarray:
-        return csgraph.dijkstra(graph, directed=False, indices=sample[slice(*span)])[:, sample]
+        return csgraph.dijkstra(local.graph, directed=False, indices=ends[slice(*span)])[:, ends]
 
     lengths = np.vstack(list(each(paths, spans(n_sources, max(10_000_000 // len(high), 1)))))
     pairs = np.triu_indices(n_sources, 1, len(sample))

@@ -15,7 +15,9 @@ from .blocks import Block
 WIDE_PANEL = 200
 """With fewer features, as with antibodies, one alone may rightly define a type."""
 _RARITY_GUARD = 0.25
-_HUSHED = 0.25  # of the noise edge, which leaves a feature about as loud as any other
+_HUSHED = 0.25
+"""The share of the noise edge that a loud feature is cut to, but never below the median feature: with many more cells
+than features that would cut them all, and the noise of markers, which are spared, would then pass for signal."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,8 @@ def fit_axes(
     (variances, vectors, edge), whole = fit(passes), precision.copy()
     own = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
     if relative and n_features >= WIDE_PANEL and own.max() > edge:
-        precision *= _HUSHED * edge / np.maximum(own, _HUSHED * edge)
+        level = max(_HUSHED * edge, np.median(own[totals > 0]))
+        precision *= level / np.maximum(own, level)
         variances, vectors, edge = fit(3)
         # A hormone is as loud as an artefact, but the other features' axes predict most of it.
         is_marker = vectors**2 @ (variances * (variances > edge)) > spreads * precision / 2
