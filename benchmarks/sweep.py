@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import anndata as ad
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -63,7 +64,14 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         "read (backed)": lambda: cf.read(folder / "counts.h5mu", backed=True),
         "write_report": lambda: cf.write_report(data, folder / "report.html"),
     }
-    for name in ("neighborhood_preservation", "trustworthiness", "demap", "distance_correlation", "disparity"):
+    for name in (
+        "neighborhood_preservation",
+        "trustworthiness",
+        "continuity",
+        "demap",
+        "distance_correlation",
+        "disparity",
+    ):
         found[f"metrics.{name}"] = lambda n=name: getattr(cf.metrics, n)(
             data.obsm["X_integrated"], data.obsm["X_humap"]
         )
@@ -73,7 +81,15 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         figure.savefig(io.BytesIO())
         plt.close(figure)
 
-    return found | {f"pl.{name}": lambda n=name: draw(n) for name in cf.pl.__all__}
+    data.obs["lineage"].to_csv(folder / "names.csv", header=["annotation"], index_label="barcode")
+    types = np.where(np.arange(data["atac"].n_vars) < len(genes), "Gene Expression", "Peaks")
+    found |= {f"pl.{name}": lambda n=name: draw(n) for name in cf.pl.__all__}
+    return found | {
+        "explore": lambda: cf.explore(data),
+        "read_annotations": lambda: cf.read_annotations(data, folder / "names.csv"),
+        "subset_lazily": lambda: cf.subset_lazily(data, ~twentieth),
+        "split_modalities": lambda: cf.split_modalities(ad.AnnData(data["atac"].X, var={"feature_types": types})),
+    }
 
 
 def sweep(size: dict, *, warm_up: bool) -> dict[str, tuple[float, float]]:
