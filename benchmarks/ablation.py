@@ -14,9 +14,9 @@ from harness import REAL_DATA, show
 
 import cellfathom as cf
 from cellfathom import store
-from cellfathom.core.diffusion.fusion import Recipe, fuse
-from cellfathom.core.diffusion.views import N_NEIGHBOURS, View
-from cellfathom.core.diffusion.weights import weigh
+from cellfathom.core.integrate.fusion import Recipe, fuse
+from cellfathom.core.integrate.views import N_NEIGHBOURS, View
+from cellfathom.core.integrate.weights import weigh
 
 VARIANTS = {
     "default": {},

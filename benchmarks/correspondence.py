@@ -14,9 +14,9 @@ from scipy import linalg
 
 import cellfathom as cf
 from cellfathom.core.linalg import indicator, unit_rows
-from cellfathom.core.validation.alignment import BOOTSTRAPS
-from cellfathom.core.validation.regions import squared_radius
-from cellfathom.core.validation.tables import decompose
+from cellfathom.core.ordination.alignment import BOOTSTRAPS
+from cellfathom.core.ordination.regions import squared_radius
+from cellfathom.core.ordination.tables import decompose
 
 DONORS = 8
 

@@ -16,7 +16,7 @@ from harness import REAL_DATA, measure, show
 from scipy import spatial, special
 
 import cellfathom as cf
-from cellfathom.core.explanation.shapley import attribute
+from cellfathom.core.shapley.shapley import attribute
 
 N_GROUPS, N_BACKGROUND, ORDERS, FEW_ORDERS, TRUTH_ORDERS = 8, 10, 64, 8, 8_192
 

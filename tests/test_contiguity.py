@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import cellfathom as cf
-from cellfathom.core.manifolds import contiguity as core
+from cellfathom.core.ordination import contiguity as core
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from scipy import integrate, sparse, stats
 
 import cellfathom as cf
 from cellfathom.core.counts import blocks
-from cellfathom.core.explanation.significance import log10_p_of_t
+from cellfathom.core.markers.significance import log10_p_of_t
 
 COLUMNS = ["mod", "group", "feature", "t", "log10_p", "log10_q", "auc", "log2_fold_change", "pct_in", "pct_out"]
 

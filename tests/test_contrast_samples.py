@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
 
 import cellfathom as cf
-from cellfathom.core.explanation.sample_test import _fit
+from cellfathom.core.markers.sample_test import _fit
 
 
 def donors(*, cells=(60, 60), depth=(1_500, 1_500), noise=0.3, paired=False, changed=0, peaks=False, n_features=1_500):

@@ -13,8 +13,8 @@ from sklearn.datasets import load_iris
 
 import cellfathom as cf
 from cellfathom.core.counts import blocks
-from cellfathom.core.validation import alignment, regions, tables
-from cellfathom.core.validation.units import Units
+from cellfathom.core.ordination import alignment, regions, tables
+from cellfathom.core.ordination.units import Units
 
 MEDIA = pd.DataFrame(
     [

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse, spatial, stats
 
 import cellfathom as cf
-from cellfathom.core.diffusion import entropy, published
-from cellfathom.core.diffusion.views import View, walk_on
 from cellfathom.core.graph.neighbors import nearest
 from cellfathom.core.graph.walk import Walk, affinities, connectivities
+from cellfathom.core.integrate import entropy, published
+from cellfathom.core.integrate.views import View, walk_on
 from cellfathom.core.linalg import top_eigenpairs
 
 

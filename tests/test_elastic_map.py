@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
-from cellfathom.core.manifolds import elastic, surface
-from cellfathom.core.manifolds.grid import Grid
+from cellfathom.core.grid_maps import elastic, surface
+from cellfathom.core.grid_maps.grid import Grid
 
 QUICK = {"use_rep": "points", "shape": 12}
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse, spatial
 
 import cellfathom as cf
-from cellfathom.core.hierarchy import landmarks, layout
+from cellfathom.core.humap import landmarks, layout
 
 
 def islands(sizes, width=10):

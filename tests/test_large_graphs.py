@@ -10,10 +10,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
 from cellfathom.core.counts import ranks
-from cellfathom.core.diffusion.entropy import spectral_entropy
 from cellfathom.core.graph import communities, locality
 from cellfathom.core.graph.spectral import slow_modes
 from cellfathom.core.graph.walk import Walk
+from cellfathom.core.integrate.entropy import spectral_entropy
 from cellfathom.core.linalg import largest
 
 

@@ -13,9 +13,8 @@ from sklearn.neighbors import kneighbors_graph
 from streaming import small_blocks
 
 import cellfathom as cf
-from cellfathom.core import genome
-from cellfathom.core.explanation import links
-from cellfathom.core.genome import Intervals
+from cellfathom.core.chromatin import genome, links
+from cellfathom.core.chromatin.genome import Intervals
 from cellfathom.io.positions import read_positions
 
 N_GENES, N_LINKED, WINDOW = 200, 100, 50_000

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import cellfathom as cf
 from cellfathom import store
-from cellfathom.core.counts.screening import medians
+from cellfathom.core.qc.screening import medians
 
 
 def cells(depths, mito=0.02, seed=0):

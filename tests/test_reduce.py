@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 import cellfathom as cf
 from cellfathom import store
-from cellfathom.core.counts import reduction
-from cellfathom.core.counts.axes import fit_axes
 from cellfathom.core.counts.blocks import Matrix
-from cellfathom.store.reduction import unpack
+from cellfathom.core.reduce import reduction
+from cellfathom.core.reduce.axes import fit_axes
+from cellfathom.store.results.reduction import unpack
 
 
 def poisson(log_rates, depths, rng):
@@ -21,7 +21,7 @@ def poisson(log_rates, depths, rng):
 
 
 def test_axes_equal_dense_correspondence_analysis(counts, monkeypatch):
-    monkeypatch.setattr("cellfathom.core.counts.axes.WIDE_PANEL", np.inf)
+    monkeypatch.setattr("cellfathom.core.reduce.axes.WIDE_PANEL", np.inf)
     table = counts["rna"].X.toarray().astype(float)
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     weights = columns.sum() / (columns + np.median(columns) / 4)

@@ -47,7 +47,7 @@ def stored():
 def elements(path):
     """Every slot of a file, read by anndata alone."""
     with h5py.File(path) as file:
-        parts = {"": file} | {name: group for name, group in file.get("mod", {}).items()}
+        parts = {"": file} | dict(file.get("mod", {}).items())
         slots = ("X", "obs", "var", "obsm", "varm", "obsp", "uns")
         return {
             (name, slot): anndata.io.read_elem(group[slot])

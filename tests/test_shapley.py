@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import cellfathom as cf
-from cellfathom.core.explanation import shapley as estimators
-from cellfathom.store.shapley import Shapley
+from cellfathom.core.shapley import shapley as estimators
+from cellfathom.store.results.shapley import Shapley
 
 
 def table(x, prefix="f", **obs):

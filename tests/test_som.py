@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import cdist
 
 import cellfathom as cf
-from cellfathom.core.manifolds import som
-from cellfathom.core.manifolds.grid import Grid
+from cellfathom.core.grid_maps import som
+from cellfathom.core.grid_maps.grid import Grid
 
 
 def places_of(nodes, columns):

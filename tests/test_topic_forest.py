@@ -14,7 +14,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import cellfathom as cf
 from cellfathom.core.counts import blocks
-from cellfathom.core.forest import links, polar
+from cellfathom.core.trajectory import forest as links
+from cellfathom.core.trajectory import polar
 
 
 def stream(points, times):

@@ -14,7 +14,7 @@ from .. import get, io, pl, store
 from ..explorer import write_report
 from ..pipeline import CLUSTERS
 from ..store.building import without_counts
-from ..store.contrasts import N_MARKERS, is_marker
+from ..store.results.contrasts import N_MARKERS, is_marker
 
 FIGURES = {
     "humap.png": "humap",

@@ -11,9 +11,9 @@ import pandas as pd
 
 from .. import store
 from ..core.seeds import sample_rows
-from ..store.denoiser import KEY as DENOISER
-from ..store.hierarchy import Hierarchy
 from ..store.palette import group_colours
+from ..store.results.denoiser import KEY as DENOISER
+from ..store.results.hierarchy import Hierarchy
 from . import summary
 from .explanations import Json, explain_groups
 from .features import denoisable

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .. import get, store
-from ..store.contrasts import is_marker
-from ..store.shapley import Shapley
+from ..store.results.contrasts import is_marker
+from ..store.results.shapley import Shapley
 from .summary import qc_table
 
 Json: TypeAlias = dict[str, Any]

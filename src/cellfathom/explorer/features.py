@@ -9,7 +9,7 @@ import numpy as np
 from .. import get, store
 from ..core.counts.values import Values
 from ..core.parallel import each
-from ..store.denoiser import KEY as DENOISER
+from ..store.results.denoiser import KEY as DENOISER
 from .packing import Packed, pack_values
 
 STEPS = 63

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import store, tl
-from ..core.explanation import contrast as statistics
+from ..core.markers import contrast as statistics
 from .annotations import earlier_names, write_names
 from .catalogue import Catalogue
 from .explanations import N_MARKERS, Json, markers

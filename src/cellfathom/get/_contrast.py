@@ -9,8 +9,8 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.linalg import largest
-from ..store.contrasts import read_contrast
-from ..store.links import genes_of_peaks
+from ..store.results.contrasts import read_contrast
+from ..store.results.links import genes_of_peaks
 
 
 def contrast(

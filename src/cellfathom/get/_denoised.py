@@ -8,7 +8,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.parallel import repeatable
-from ..store.denoiser import counts_of, read_denoiser
+from ..store.results.denoiser import counts_of, read_denoiser
 
 
 @repeatable

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .. import store
-from ..store.hierarchy import Hierarchy
+from ..store.results.hierarchy import Hierarchy
 
 
 def landmarks(data: store.Data, level: int | None = None, *, key: str | None = None) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import store
-from ..store.links import LINK_FDR
+from ..store.results.links import LINK_FDR
 
 
 def links(

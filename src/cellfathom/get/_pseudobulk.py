@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import store
 from ..core.counts.summary import group_sums
-from ..core.explanation.replicates import Samples
+from ..core.markers.replicates import Samples
 
 
 def pseudobulk(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from .. import store
 from ..core import checks
-from ..store.shapley import Shapley
+from ..store.results.shapley import Shapley
 
 if TYPE_CHECKING:
     import shap

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..core.genome import Intervals
+from ..core.chromatin.genome import Intervals
 from .tables import match_columns, open_text, read_table
 
 _GENE = ["gene name", "gene symbol", "symbol", "external gene name", "hgnc symbol", "name", "feature"]

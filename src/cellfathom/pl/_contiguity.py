@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from .. import store
 from ..core import checks
-from ..store.sheets import StoredSom
+from ..store.results.sheets import StoredSom
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import INK, Plot, finish, panels, plain

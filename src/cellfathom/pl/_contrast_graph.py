@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from .. import get, store
 from ..core import checks
-from ..store.contrasts import read_contrast
+from ..store.results.contrasts import read_contrast
 from ._figure import INK, Plot, finish, panels, plain
 from ._markers import captions, contrasted, reference_of
 

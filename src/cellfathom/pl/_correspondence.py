@@ -11,9 +11,9 @@ from matplotlib.patches import Circle, Polygon
 
 from .. import store
 from ..core import checks
-from ..core.validation.regions import Regions, ellipse, hull
-from ..store.correspondence import REPLICATED_FEATURES, read_correspondence
+from ..core.ordination.regions import Regions, ellipse, hull
 from ..store.palette import PALETTE, group_colours
+from ..store.results.correspondence import REPLICATED_FEATURES, read_correspondence
 from ._callouts import Callout, call_out, round_the_compass
 from ._figure import FAINT, INK, Plot, finish, panels, plain
 

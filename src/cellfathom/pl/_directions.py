@@ -10,7 +10,7 @@ from matplotlib.patches import Circle
 
 from .. import store
 from ..core import checks
-from ..store.forest import forest_key, read_directions, read_forest
+from ..store.results.forest import forest_key, read_directions, read_forest
 from ._callouts import Callout, call_out, round_the_compass
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend

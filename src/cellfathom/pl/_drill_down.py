@@ -7,8 +7,8 @@ from matplotlib.colors import to_rgba
 
 from .. import store
 from ..core import checks
-from ..store.drill import cells_of, parent_of
-from ..store.hierarchy import Hierarchy
+from ..store.results.drill import cells_of, parent_of
+from ..store.results.hierarchy import Hierarchy
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import FAINT, Plot, finish, panels

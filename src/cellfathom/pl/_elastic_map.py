@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 
 from .. import store
 from ..core import checks
+from ..core.grid_maps.density import Raster
+from ..core.grid_maps.grid import Plane
+from ..core.grid_maps.surface import FINENESS, fine_mesh
 from ..core.linalg import TINY
-from ..core.manifolds.density import Raster
-from ..core.manifolds.grid import Plane
-from ..core.manifolds.surface import FINENESS, fine_mesh
 from ..core.seeds import sample_rows
-from ..store.sheets import StoredSheet
+from ..store.results.sheets import StoredSheet
 from ._colours import Colouring, colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import INK, Plot, finish, panels

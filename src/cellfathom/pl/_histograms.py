@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from .. import get, store
 from ..core import checks
 from ..core.linalg import largest
-from ..store.contrasts import MODES, contrasted_groups, read_contrast
 from ..store.palette import PALETTE
+from ..store.results.contrasts import MODES, contrasted_groups, read_contrast
 from ._figure import Plot, finish, panels, plain
 from ._markers import captions, contrasted, reference_of
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from .. import store
 from ..core import checks
-from ..store.hierarchy import Hierarchy
+from ..store.results.hierarchy import Hierarchy
 from ._colours import Colouring, colourings
 from ._embedding import LEGENDS, Legend, embedding
 from ._figure import Plot, finish, panels

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .. import get, store
-from ..core.genome import Intervals
-from ..store.links import LINK_FDR
+from ..core.chromatin.genome import Intervals
+from ..store.results.links import LINK_FDR
 from ._figure import FAINT, INK, Plot, finish, panels, plain
 
 _UP, _DOWN = "#b2182b", "#2166ac"

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import get, store
-from ..core.explanation.contrast import Statistics
-from ..store.contrasts import is_marker, read_contrast
+from ..core.markers.contrast import Statistics
+from ..store.results.contrasts import is_marker, read_contrast
 from ._figure import panels, plain
 
 

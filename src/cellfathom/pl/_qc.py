@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .. import store
-from ..store.qc import Finding, findings
+from ..store.results.qc import Finding, findings
 from ._figure import INK, Plot, finish, panels, plain
 
 _USUAL, _FLAGGED = "#9db4c4", "#d55e00"

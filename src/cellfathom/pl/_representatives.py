@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from .. import store
 from ..core import checks
 from ..core.representatives import extent
-from ..store.representatives import read_representatives
+from ..store.results.representatives import read_representatives
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import Plot, finish, panels

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from .. import store
 from ..core import checks
 from ..store.palette import PALETTE
-from ..store.shapley import Shapley
+from ..store.results.shapley import Shapley
 from ._figure import FAINT, INK, Plot, finish, panels, plain
 
 _LOW_TO_HIGH = colors.LinearSegmentedColormap.from_list("", ["#2166ac", "#d8cfd6", "#c51b33"]).with_extremes(bad=INK)

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from scipy import spatial
 
+from ..core.grid_maps.grid import Grid
 from ..core.linalg import group_means, members_of, row_norms
-from ..core.manifolds.grid import Grid
 from ._figure import INK
 
 _HULL_HOLDS = 0.95

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from .. import store
 from ..core import checks
 from ..core.linalg import TINY
-from ..store.sheets import StoredSom
+from ..store.results.sheets import StoredSom
 from ._colours import Colouring, colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import FAINT, INK, Plot, finish, panels

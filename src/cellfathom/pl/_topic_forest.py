@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from .. import store
 from ..core import checks
 from ..core.seeds import sample_rows
-from ..store.forest import read_forest
+from ..store.results.forest import read_forest
 from ._colours import colourings
 from ._embedding import LEGENDS, Legend
 from ._figure import Plot, finish, panels

@@ -10,13 +10,13 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.counts import screening
 from ..core.counts.survey import SMALLEST_COMPOSITION
 from ..core.counts.values import Values
+from ..core.qc import screening
 from ..core.seeds import Seed
 from ..io.lazy import subset_lazily
 from ..store.building import refill
-from ..store.qc import DOUBLET, KEY, MITO, counts_column, text_table
+from ..store.results.qc import DOUBLET, KEY, MITO, counts_column, text_table
 from ._doublets import doublet_scores
 
 _MITOCHONDRIAL = r"(?i)(?:.*_)?mt[-:]"  # MT-CO1, mt-Co1, mt:CoI, GRCh38_MT-CO1

@@ -6,11 +6,11 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.counts import reduction
-from ..core.counts.batches import harmonise
 from ..core.parallel import repeatable
+from ..core.reduce import reduction
+from ..core.reduce.batches import harmonise
 from ..core.seeds import Seed, draw_seed
-from ..store.reduction import pack
+from ..store.results.reduction import pack
 
 
 @repeatable

@@ -4,7 +4,7 @@ from .annotations import aligned, column, complete_labels, labels, mask, refresh
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
 from .features import Feature, feature_values, locate
 from .points import views
-from .results import FORMAT_VERSION, Keys, embedding, entries_by, graph, maker, record, stored
+from .slots import FORMAT_VERSION, Keys, embedding, entries_by, graph, maker, record, stored
 from .tags import without_tags
 
 __all__ = [

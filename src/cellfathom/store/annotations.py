@@ -9,7 +9,7 @@ import pandas as pd
 from mudata import MuData
 
 from .containers import Data, modalities
-from .results import entries_by
+from .slots import entries_by
 
 _RANKINGS = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
 COPIED = "copied_obs"

@@ -6,8 +6,8 @@ import re
 
 import pandas as pd
 
+from ..core.chromatin.genome import PEAK_NAME
 from ..core.counts.survey import Kind
-from ..core.genome import PEAK_NAME
 
 FEATURE_TYPES = {"gene expression": "rna", "gex": "rna", "peaks": "atac", "antibody capture": "prot", "adt": "prot"}
 """The modality name for each feature type in lower case. Other types are named after themselves."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..core.genome import Intervals, within
+from ..core.chromatin.genome import Intervals, within
 from .containers import Modality
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.checks import enough_cells
-from ..core.diffusion.views import View
+from ..core.integrate.views import View
 from .containers import Data, Modality, PerModality, modalities, per_modality
-from .results import embedding
+from .slots import embedding
 from .tags import without_tags
 
 REDUCED = "X_reduced"

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.manifolds.contiguity import (
+from ..core.ordination.contiguity import (
     GraphNeighbourhoods,
     GroupNeighbourhoods,
     Neighbourhoods,
@@ -14,7 +14,7 @@ from ..core.manifolds.contiguity import (
     describe_features,
 )
 from ..core.parallel import repeatable
-from ..store.sheets import StoredSom
+from ..store.results.sheets import StoredSom
 from ._sheets import check_points
 
 _FEWEST_CELLS_PER_AXIS = 5

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from .. import store
 from ..core import checks
 from ..core.counts.values import Values
-from ..core.explanation import contrast as statistics
-from ..core.explanation.contrast import FEWEST_IN_GROUP
-from ..core.explanation.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
+from ..core.markers import contrast as statistics
+from ..core.markers.contrast import FEWEST_IN_GROUP
+from ..core.markers.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
 from ..core.parallel import repeatable
-from ..store.contrasts import MODES, N_MARKERS, memberships, write_contrast
+from ..store.results.contrasts import MODES, N_MARKERS, memberships, write_contrast
 
 
 @repeatable

@@ -9,12 +9,12 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.counts.values import Values
+from ..core.ordination import analysis
+from ..core.ordination.alignment import BOOTSTRAPS, Bootstrap
+from ..core.ordination.units import FEWEST_UNITS, Units
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..core.validation import analysis
-from ..core.validation.alignment import BOOTSTRAPS, Bootstrap
-from ..core.validation.units import FEWEST_UNITS, Units
-from ..store.correspondence import write_correspondence
+from ..store.results.correspondence import write_correspondence
 
 _N_FEATURES = {"ca": 5_000, "pca": 200}
 _MOST_ROWS = 1_000

@@ -5,14 +5,14 @@ import numpy as np
 from .. import store
 from ..core import checks
 from ..core.counts.summary import moments
-from ..core.denoising.denoiser import Denoiser, Geometry
-from ..core.denoising.trend import smooth_basis
-from ..core.diffusion.potential import patches
-from ..core.diffusion.weights import CONFIRMED
+from ..core.denoise.denoiser import Denoiser, Geometry
+from ..core.denoise.trend import smooth_basis
+from ..core.integrate.weights import CONFIRMED
 from ..core.linalg import largest
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.denoiser import KEY, counts_of, joint_walk, pack
+from ..core.trajectory.potential import patches
+from ..store.results.denoiser import KEY, counts_of, joint_walk, pack
 
 _PATCHES, _FEATURES_TO_FIT, _VALUES_TO_FIT = 600, (128, 640), 100_000_000
 

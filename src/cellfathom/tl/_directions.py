@@ -4,9 +4,9 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.forest import directions as trends
 from ..core.parallel import repeatable
-from ..store.forest import plane_and_centre, write_directions
+from ..core.trajectory import directions as trends
+from ..store.results.forest import plane_and_centre, write_directions
 
 
 @repeatable

@@ -8,12 +8,12 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.hierarchy import drill
-from ..core.hierarchy.frame import spread
+from ..core.humap import drill
+from ..core.humap.frame import spread
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.drill import enclosing, selection
-from ..store.hierarchy import Hierarchy, scattered
+from ..store.results.drill import enclosing, selection
+from ..store.results.hierarchy import Hierarchy, scattered
 from ._graphs import graph_and_points
 from ._refit import refit
 

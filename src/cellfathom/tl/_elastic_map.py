@@ -6,10 +6,10 @@ import numpy as np
 
 from .. import store
 from ..core.graph.neighbors import nearest
-from ..core.manifolds.surface import project
+from ..core.grid_maps.surface import project
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.sheets import StoredSheet, write_sheet
+from ..store.results.sheets import StoredSheet, write_sheet
 from ._sheets import Schedule, fit_sheet
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.hierarchy import frame, landmarks
+from ..core.humap import frame, landmarks
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.hierarchy import write_hierarchy
+from ..store.results.hierarchy import write_hierarchy
 from ._graphs import graph_and_points
 
 

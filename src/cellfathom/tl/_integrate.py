@@ -10,12 +10,12 @@ from scipy import sparse
 
 from .. import store
 from ..core import checks
-from ..core.diffusion import published
-from ..core.diffusion.fusion import Joint, Recipe, fuse
-from ..core.diffusion.views import N_NEIGHBOURS
-from ..core.diffusion.weights import weigh
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
+from ..core.integrate import published
+from ..core.integrate.fusion import Joint, Recipe, fuse
+from ..core.integrate.views import N_NEIGHBOURS
+from ..core.integrate.weights import weigh
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 

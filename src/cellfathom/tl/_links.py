@@ -9,17 +9,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import store
-from ..core import checks, genome
+from ..core import checks
+from ..core.chromatin import genome
+from ..core.chromatin import links as linking
+from ..core.chromatin.genome import Intervals
 from ..core.counts.blocks import Rows
 from ..core.counts.summary import group_sums
 from ..core.counts.survey import Kind
-from ..core.explanation import links as linking
-from ..core.explanation.significance import log10_q
-from ..core.genome import Intervals
+from ..core.markers.significance import log10_q
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..io.positions import read_positions
-from ..store.links import gene_ids, own_positions, peak_places
+from ..store.results.links import gene_ids, own_positions, peak_places
 
 _LONGEST_GENE = 3_000_000
 _DENSEST = 0.9

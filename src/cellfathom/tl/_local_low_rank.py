@@ -3,7 +3,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import store
-from ..core.diffusion import low_rank
+from ..core.integrate import low_rank
 from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from .. import store
 from ..core.graph.communities import by_size
 from ..core.graph.walk import mean_over
-from ..core.hierarchy import query as placing
 from ..core.parallel import repeatable
+from ..core.query import placing
 from ..core.seeds import Seed
 from ..store.matching import match_modalities
 from ._matched import Matched

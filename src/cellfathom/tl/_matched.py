@@ -10,16 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from .. import store
-from ..core.counts.reduction import Model
 from ..core.counts.summary import unlogged_means
 from ..core.counts.values import Values
-from ..core.diffusion.views import View
 from ..core.graph.neighbors import Neighbours
-from ..core.hierarchy import novelty
+from ..core.integrate.views import View
 from ..core.linalg import indicator, largest
+from ..core.query import novelty
+from ..core.reduce.reduction import Model
 from ..store.matching import match_features
 from ..store.points import REDUCED
-from ..store.reduction import unpack
+from ..store.results.reduction import unpack
 
 _LEAST_COVERAGE, _NEARLY_ALL = 0.5, 0.95
 _SAME_TOTAL = 1.3  # a smaller factor between two normalisations may come from their cells' types

@@ -4,9 +4,9 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.diffusion.potential import potential_embedding
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
+from ..core.trajectory.potential import potential_embedding
 from ._graphs import graph_and_points
 
 

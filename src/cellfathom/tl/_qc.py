@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from .. import store
-from ..store import qc
 from ..store.annotations import flags_key
+from ..store.results import qc
 
 
 def flag_clusters(

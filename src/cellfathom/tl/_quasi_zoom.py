@@ -8,14 +8,14 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.diffusion.views import N_NEIGHBOURS
+from ..core.cluster.gaps import merge_without_gap
 from ..core.graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
-from ..core.graph.gaps import merge_without_gap
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
+from ..core.integrate.views import N_NEIGHBOURS
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.sheets import write_sheet, zoomed_cells
+from ..store.results.sheets import write_sheet, zoomed_cells
 from ._sheets import Schedule, fit_sheet
 
 

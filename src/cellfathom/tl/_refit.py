@@ -10,13 +10,13 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.counts.batches import harmonise
-from ..core.counts.reduction import reduce
-from ..core.diffusion.fusion import Recipe, fuse
-from ..core.diffusion.views import N_NEIGHBOURS, View
-from ..core.diffusion.weights import CONFIRMED, weigh
 from ..core.graph.walk import connectivities
-from ..core.hierarchy.drill import Refit
+from ..core.humap.drill import Refit
+from ..core.integrate.fusion import Recipe, fuse
+from ..core.integrate.views import N_NEIGHBOURS, View
+from ..core.integrate.weights import CONFIRMED, weigh
+from ..core.reduce.batches import harmonise
+from ..core.reduce.reduction import reduce
 from ..core.seeds import draw_seed
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from .. import store
 from ..core import checks
 from ..core.representatives import FINEST, SQUARES_ACROSS, Selection, by_count, extent, thinned
-from ..store.representatives import DEFAULT_KEY, write_representatives
+from ..store.results.representatives import DEFAULT_KEY, write_representatives
 
 
 def representatives(

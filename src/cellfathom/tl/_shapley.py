@@ -9,13 +9,13 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.explanation.centroids import Space, explain
-from ..core.explanation.contrast import FEWEST_IN_GROUP
 from ..core.linalg import members_of
+from ..core.markers.contrast import FEWEST_IN_GROUP
 from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed, sample_rows
-from ..store.hierarchy import Hierarchy
-from ..store.shapley import fitted_weights, pack_shapley
+from ..core.shapley.centroids import Space, explain
+from ..store.results.hierarchy import Hierarchy
+from ..store.results.shapley import fitted_weights, pack_shapley
 
 
 @repeatable

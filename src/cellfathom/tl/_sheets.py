@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..core import checks
-from ..core.manifolds import elastic
-from ..core.manifolds.grid import Grid, Plane
-from ..core.manifolds.surface import Projected, project
+from ..core.grid_maps import elastic
+from ..core.grid_maps.grid import Grid, Plane
+from ..core.grid_maps.surface import Projected, project
 
 Schedule: TypeAlias = Sequence[tuple[float, float]] | None
 

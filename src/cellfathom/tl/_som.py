@@ -5,8 +5,8 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.manifolds import som as kohonen
-from ..core.manifolds.contiguity import GroupNeighbourhoods, analyse
+from ..core.grid_maps import som as kohonen
+from ..core.ordination.contiguity import GroupNeighbourhoods, analyse
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ._sheets import grid_for

@@ -4,8 +4,8 @@ import numpy as np
 
 from .. import store
 from ..core import checks
-from ..core.diffusion import entropy
-from ..core.diffusion.views import walk_on
+from ..core.integrate import entropy
+from ..core.integrate.views import walk_on
 from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 

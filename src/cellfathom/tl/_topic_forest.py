@@ -8,11 +8,11 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.forest import polar
-from ..core.forest.links import link
-from ..core.forest.measures import measures
 from ..core.parallel import repeatable
-from ..store.forest import times, write_forest
+from ..core.trajectory import polar
+from ..core.trajectory.forest import link
+from ..core.trajectory.measures import measures
+from ..store.results.forest import times, write_forest
 
 _SWEPT_THRESHOLDS = np.arange(20) / 20
 

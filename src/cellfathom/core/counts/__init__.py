@@ -1,1 +1,1 @@
-"""Passes over count matrices: surveying, reducing, summarising and denoising them."""
+"""Reading count matrices in blocks, and sums over them."""

@@ -1,0 +1,1 @@
+"""For `tl.links`: places on the genome, and peak-gene links."""

@@ -1,0 +1,1 @@
+"""For `tl.cluster`: which partitions of the cells the data support."""

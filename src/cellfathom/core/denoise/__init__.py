@@ -1,0 +1,1 @@
+"""For `tl.denoise`: each cell's expected counts."""

@@ -1,1 +1,0 @@
-"""Diffusion in each modality, and the fusion of modalities."""

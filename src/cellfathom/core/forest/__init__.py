@@ -1,1 +1,0 @@
-"""Topic forests: linking items to earlier ones, laying the trees out, and naming directions."""

@@ -1,1 +1,0 @@
-"""Landmark hierarchies and their layouts."""

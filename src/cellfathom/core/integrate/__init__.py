@@ -1,0 +1,1 @@
+"""For `tl.integrate`: diffusion in each modality, and the fusion of modalities."""

@@ -1,1 +1,0 @@
-"""Linear views, sheets and forests through the cells."""

@@ -1,0 +1,1 @@
+"""For `tl.contrast`: which features set a group apart."""

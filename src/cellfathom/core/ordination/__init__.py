@@ -1,0 +1,1 @@
+"""For `tl.correspondence` and `tl.contiguity`: linear axes, and the bootstrap that says how far to trust them."""

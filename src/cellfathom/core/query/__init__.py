@@ -1,0 +1,1 @@
+"""For `tl.map_query`: placing new cells among a reference's."""

@@ -1,0 +1,1 @@
+"""For `pp.reduce`: from one modality's matrix to a few dozen axes."""

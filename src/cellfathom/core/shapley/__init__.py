@@ -1,0 +1,1 @@
+"""For `tl.shapley`: why each cell is in its group."""

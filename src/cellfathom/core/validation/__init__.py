@@ -1,1 +1,0 @@
-"""Principal axes, and the bootstrap that says how far to trust them."""

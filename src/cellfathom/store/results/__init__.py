@@ -1,0 +1,1 @@
+"""One module for each stored result: its slots, and nothing else."""

@@ -1,0 +1,66 @@
+"""Axes with bootstrap regions, to and from `uns`. Points are named there, so reordering changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.ordination.analysis import Validated
+from ...core.ordination.regions import Regions, differences
+from ..annotations import column, labels
+from ..containers import Data, Modality
+from ..slots import Keys, record, stored
+from .contrasts import memberships, renamed
+
+REPLICATED_FEATURES = 100
+"""Every feature has an ellipse. The replicates, which hulls need, are kept for this many."""
+_MOST_COMPARED = 100
+
+
+def write_correspondence(
+    data: Data, mod: Modality, keys: Keys, found: Validated, names: Sequence[str], params: dict[str, Any]
+) -> None:
+    """Write the rows that have `names`, and the features in falling order of their contribution to the axes."""
+    rows = Regions(*(part[: len(names)] for part in found.rows))
+    shares = found.masses[:, None] * found.columns.position**2 / found.inertia[: rows.position.shape[1]]
+    order = np.argsort(-shares.max(axis=1), kind="stable")
+    columns = Regions._make(
+        [*(part[order] for part in found.columns[:-1]), found.columns.replicates[order[:REPLICATED_FEATURES]]]
+    )
+    named = np.array(names, dtype=object)
+    contents: dict[str, Any] = {
+        "inertia": found.inertia,
+        "rows": {"names": named, **rows._asdict()},
+        "features": {
+            "names": np.array(mod.adata.var_names, dtype=object)[found.features[order]],
+            "contribution": shares[order],
+            **columns._asdict(),
+        },
+    }
+    if 1 < len(names) <= _MOST_COMPARED:
+        first, second, distance, p_value = differences(rows)
+        table = {"first": named[first], "second": named[second], "distance": distance, "p_value": p_value}
+        contents["differences"] = pd.DataFrame(table)
+    if params["groupby"] is not None:
+        known = memberships(data.obs_names, labels(data, params["groupby"]))
+        contents |= {"labels": known.index.to_numpy(object), "memberships": known.to_numpy()}
+    data.obsm[keys.obsm] = mod.to_whole(found.scores, np.nan)
+    data.uns[keys.uns] = record(data, "tl.correspondence", params, **contents)
+
+
+def read_correspondence(data: Data, key: str | None) -> tuple[dict[str, Any], Regions, Regions]:
+    """The entry, with the groups' present names, and the regions of its rows and features, unless they are stale."""
+    key = Keys.of(data, key, "correspondence").uns
+    entry = stored(data, key, "tl.correspondence")
+    groupby = entry["params"].get("groupby")
+    if groupby is not None and column(data, groupby) is not None:
+        names = renamed(key, entry, data.obs_names, labels(data, groupby))
+        entry = {
+            **entry,
+            "rows": {**entry["rows"], "names": np.array([names[old] for old in entry["rows"]["names"]], object)},
+        }
+    rows, features = (Regions(*(entry[side][name] for name in Regions._fields)) for side in ("rows", "features"))
+    return entry, rows, features
