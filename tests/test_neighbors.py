@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import spatial
 
 from cellfathom.core.graph import neighbors
-from cellfathom.core.graph.neighbors import nearest
+from cellfathom.core.graph.neighbors import nearest, nearest_by_metric
 
 
 @given(st.integers(2, 300), st.integers(1, 20), st.integers(1, 40), st.integers(0, 99), st.sampled_from([0, 1_000]))
@@ -48,3 +48,47 @@ def test_very_many_centres_are_searched_approximately_too(monkeypatch):
     points = np.random.default_rng(0).normal(size=(6_000, 3))
     truth = spatial.KDTree(points).query(points, 6)[1][:, 1:]
     assert (nearest(points, 5).indices == truth).mean() > 0.99
+
+
+def uneven_points(n):
+    """Rows that differ in length and in mean, so that every metric has other neighbours."""
+    rng = np.random.default_rng(0)
+    return (rng.normal(size=(n, 8)) * rng.lognormal(size=(n, 1)) + rng.normal(size=(n, 1))).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("metric", "scipy_name"),
+    [("euclidean", "euclidean"), ("cosine", "cosine"), ("correlation", "correlation"), ("manhattan", "cityblock")],
+)
+def test_each_metric_agrees_with_brute_force(metric, scipy_name):
+    points = uneven_points(1_500)
+    truth = spatial.distance.cdist(points, points, scipy_name) + np.diag(np.full(len(points), np.inf))
+    neighbours = nearest_by_metric(points, 15, metric, np.random.default_rng(0))
+    np.testing.assert_allclose(neighbours.distances, np.take_along_axis(truth, neighbours.indices, 1), 1e-4, 1e-5)
+    assert (neighbours.distances <= np.sort(truth, axis=1)[:, [14]] + 1e-5).mean() > 0.97
+    assert (np.diff(neighbours.distances, axis=1) >= 0).all()
+
+
+def test_a_metric_is_repeatable_and_leaves_the_points_alone():
+    points = uneven_points(1_500)
+    first, second = (nearest_by_metric(points, 5, "cosine", np.random.default_rng(3)) for _ in range(2))
+    np.testing.assert_array_equal(first.indices, second.indices)
+    np.testing.assert_array_equal(points, uneven_points(1_500))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_few_cells_with_twins_and_an_empty_one_have_all_others_as_neighbours(metric):
+    points = uneven_points(12)
+    points[1] = points[0]
+    points[2] = 0
+    neighbours = nearest_by_metric(points, 20, metric, np.random.default_rng(0))
+    assert [sorted(row) for row in neighbours.indices] == [np.delete(range(12), i).tolist() for i in range(12)]
+    assert neighbours.distances.min() >= 0
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"), [("cosin", "`metric` must be one of .*'cosine'"), ("jaccard", "no usable distances")]
+)
+def test_an_unknown_or_unsuited_metric_is_refused(metric, message):
+    with pytest.raises(ValueError, match=message):
+        nearest_by_metric(uneven_points(100), 5, metric, np.random.default_rng(0))

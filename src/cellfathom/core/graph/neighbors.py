@@ -1,7 +1,7 @@
 """Nearest neighbours: exact for small inputs, and exact within the nearest k-means cells for large ones.
 
 Both are matrix products followed by one selection kernel. Unlike NN-descent this needs no long compilation, and its
-result does not depend on the number of threads.
+result does not depend on the number of threads. Metrics other than the Euclidean go to pynndescent.
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .. import checks
 from ..linalg import group_means, members_of, row_norms
 from ..parallel import each, kernel, over_rows, spans
-from ..seeds import sample_rows
+from ..seeds import draw_seed, sample_rows
 
 EXACT_UP_TO = 12_000
 _CELL_SIZE = 256
@@ -22,10 +23,11 @@ _PROBES = 20
 _QUERIES_AT_ONCE = 4_096
 _TILE = (256, 1_024)  # queries by points: the products stay in a core's cache
 _STRIDE = 32
+_ROUNDING = 1e-4  # how far below 0 single precision can put the distance between equal points
 
 
 class Neighbours(NamedTuple):
-    """For each query, the rows of its neighbours and their Euclidean distances, nearest first."""
+    """For each query, the rows of its neighbours and their distances, nearest first."""
 
     indices: np.ndarray
     distances: np.ndarray
@@ -133,6 +135,40 @@ def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None, *, ex
     if k > 0:
         deque(each(search, spans(len(queries), 1_024 if probes is None else _QUERIES_AT_ONCE)), maxlen=0)
     return result
+
+
+def check_metric(metric: str) -> None:
+    """Refuse a metric that pynndescent does not know. The Euclidean metric does not import it."""
+    if metric != "euclidean":
+        from pynndescent.distances import named_distances
+
+        checks.one_of("metric", metric, sorted(named_distances))
+
+
+def nearest_by_metric(points: np.ndarray, k: int, metric: str, rng: np.random.Generator) -> Neighbours:
+    """Each point's k nearest others, by `nearest` if the metric is Euclidean and otherwise by NN-descent.
+
+    k is capped at what there is. pynndescent caps cosine distances at 1, which is a right angle.
+    """
+    check_metric(metric)
+    if metric == "euclidean":
+        return nearest(points, k)
+    from pynndescent import NNDescent
+
+    k = min(k, len(points) - 1)
+    # Under the name "cosine", a point is left short of neighbours if too few lie within a right angle of it.
+    name = "direct_cosine" if metric == "cosine" else metric
+    index = NNDescent(points, metric=name, n_neighbors=k + 1, random_state=draw_seed(rng), n_jobs=1)
+    indices, distances = (array[:, 1:] for array in index.neighbor_graph)  # the first column is the point itself
+
+    is_distance = (indices >= 0) & np.isfinite(distances) & (distances > -_ROUNDING)
+    tells_points_apart = np.ptp(distances) > 0
+    if not (is_distance.all() and tells_points_apart):
+        raise ValueError(
+            f"metric={metric!r} gives no usable distances between these cells: they are undefined, negative or all "
+            "equal. Choose one for signed, continuous values, such as 'cosine', 'correlation' or 'manhattan'."
+        )
+    return Neighbours(indices.astype(np.int32), np.maximum(distances, 0, dtype=np.float32))
 
 
 def _inverted_file(points: np.ndarray, queries: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
