@@ -151,7 +151,7 @@ REFUSED = {
     "5 cells": (lambda: both(lambda a: a[:5]), "at least 10"),
     "NaN": (lambda: built(assigned((3, 4), np.nan)), "NaN or infinite"),
     "infinite": (lambda: built(atac=assigned((3, 4), np.inf)), "NaN or infinite"),
-    "only zeros": (lambda: built(atac=assigned(np.s_[:], 0)), "only zeros"),
+    "only zeros": (lambda: both(assigned(np.s_[:], 0)), "only zeros"),
     "all cells alike": (lambda: both(assigned(np.s_[:], lambda x: x[0])), "alike"),
     "cells empty everywhere": (lambda: both(assigned(np.s_[:3], 0)), "no counts in any modality"),
 }

@@ -14,7 +14,7 @@ SOURCE = Path(cf.__file__).parent
 LAYERS = [
     {"core"},
     {"store"},
-    {"io", "get", "metrics"},
+    {"io", "get", "metrics", "steps"},
     {"pp", "tl", "pl"},
     {"pipeline", "explorer"},
     {"datasets"},

@@ -54,7 +54,7 @@ def run(
     data
         An AnnData or a MuData, best with raw counts.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     batch_key
         A column of `obs` that names each cell's sample, to correct for.
     resolution

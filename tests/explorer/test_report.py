@@ -130,7 +130,7 @@ def test_size_is_bounded_and_the_best_markers_are_the_last_to_go(analysed, repor
     monkeypatch.setattr(contents, "_BYTES_BEFORE_FEATURES", 80_000)
     for i in range(60):
         analysed.obs[f"score {i}"] = np.random.default_rng(i).random(analysed.n_obs)
-    found = report(analysed)
+    found = report(analysed, obs=[f"score {i}" for i in range(60)])
     assert (tmp_path / "report.html").stat().st_size < 280_000 + 150_000  # the viewer itself; unbounded it is over 1 MB
     assert "score 59" in found.manifest["notes"][0]
     assert all(quantity["array"] in found.elements for quantity in found.manifest["quantities"])
@@ -149,7 +149,7 @@ def test_columns_of_every_type_are_labels_or_numbers_or_passed_over(analysed, re
         nothing=np.nan,
         lists=[[i] for i in n],
     )
-    manifest = report(analysed).manifest
+    manifest = report(analysed, obs=analysed.obs.columns).manifest
     assert [column["name"] for column in manifest["groupings"] if ":" not in column["name"]][1:] == ["flag", "day"]
     assert [column["name"] for column in manifest["quantities"] if ":" not in column["name"]] == ["reads", "ratio"]
 

@@ -9,9 +9,15 @@ import pandas as pd
 
 from .. import store
 from ..io.tables import BARCODE, match_columns, read_table
-from .annotations import earlier_names, write_names
+from ..store.fingerprints import group_fingerprints
+from ..store.results.annotations import earlier_names, write_names
 
-_OPTIONAL = {"annotation": ("annotations", "cell_type", "label", "name"), "column": (), "group": ()}
+_OPTIONAL = {"annotation": ("annotations", "cell_type", "label", "name"), "column": (), "group": (), "fingerprint": ()}
+_FEWEST_AS_EVIDENCE, _LEAST_AGREEMENT = 10, 0.95
+_REGROUPED = (
+    "{where} names a whole group, but is stale: obs[{column!r}] has changed since the report was made. Read the file "
+    "into the object as it was then, or remove the lines without a barcode to name only the cells that it lists."
+)
 _PROTECTIVE_APOSTROPHE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
 
 
@@ -85,16 +91,40 @@ def _names(data: store.Data, table: pd.DataFrame, key: str, path: object) -> np.
             f"Lines {first.index[0]} and {first.index[1]} of {path} give {first['barcode'].iloc[0]!r} different names. "
             "Keep one."
         )
-    for line, _, name, column, group in table[table["barcode"] == ""].itertuples():
-        if store.column(data, column) is None:
-            cause = f"names a group of obs[{column!r}], which `data` lacks" if column else "has a name but no barcode"
-            raise ValueError(f"Line {line} of {path} {cause}. Mend or remove that line.")
-        if not (members := np.asarray(store.labels(data, column) == group)).any():
-            warnings.warn(f"Line {line} of {path} names {group!r}, which no cell has in obs[{column!r}].", stacklevel=3)
-        names[members] = name
     rows = _rows(data, cells["barcode"], path)
+    covered: dict[str, np.ndarray] = {}
+    unverified = []
+    for line, _, name, column, group, fingerprint in table[table["barcode"] == ""].itertuples():
+        where = f"Line {line} of {path}"
+        members, is_verified = _members(data, column, group, fingerprint, where)
+        names[members] = name
+        covered[name] = members | covered.get(name, False)
+        if not is_verified:
+            unverified.append((where, column, name))
+    for where, column, name in unverified:  # the file's own cells of that name must still be in the group
+        named_alike = rows[(rows >= 0) & (cells["annotation"] == name).to_numpy()]
+        if len(named_alike) >= _FEWEST_AS_EVIDENCE and covered[name][named_alike].mean() < _LEAST_AGREEMENT:
+            raise ValueError(_REGROUPED.format(where=where, column=column))
     names[rows[rows >= 0]] = cells["annotation"].to_numpy()[rows >= 0]
     return names
+
+
+def _members(data: store.Data, column: str, group: str, fingerprint: str, where: str) -> tuple[np.ndarray, bool]:
+    """The cells of a whole group, and whether its fingerprint shows that they are the ones that were named."""
+    if store.column(data, column) is None:
+        cause = f"names a group of obs[{column!r}], which `data` lacks" if column else "has a name but no barcode"
+        raise ValueError(f"{where} {cause}. Mend or remove that line.")
+    grouping = store.labels(data, column)
+    if fingerprint:
+        for label, present in group_fingerprints(data.obs_names, grouping).items():
+            if present == fingerprint:
+                return np.asarray(grouping == label), True
+        if fingerprint.endswith(f"-of-{len(grouping)}"):  # no cell was removed, so the group itself has changed
+            raise ValueError(_REGROUPED.format(where=where, column=column))
+    members = np.asarray(grouping == group)
+    if not members.any():
+        warnings.warn(f"{where} names {group!r}, which no cell has in obs[{column!r}].", stacklevel=4)
+    return members, False
 
 
 def _rows(data: store.Data, barcodes: pd.Series, path: object) -> np.ndarray:

@@ -47,14 +47,16 @@ def write_report(
     title: str = "cellfathom",
     groupby: str | None = None,
     features: str | Sequence[str] = (),
+    obs: str | Sequence[str] = (),
     max_cells: int = 150_000,
     layer: store.PerModality[str] = None,
     key: str | None = None,
 ) -> None:
     """Write the explorer as one HTML file, which opens offline and can be mailed. `data` is only read.
 
-    The file holds the map's levels, the other embeddings, the columns of `obs`, the barcodes, whatever markers and
-    Shapley values are stored, and the values of as many features as fit in 15 MB.
+    The file holds the map's levels, the other embeddings, the barcodes, whatever markers and Shapley values are
+    stored, and the values of as many features as fit in 15 MB. Of the columns of `obs`, it holds only those that the
+    analysis made or used, and those that you name. Its summary lists them.
 
     Parameters
     ----------
@@ -65,9 +67,11 @@ def write_report(
     title
         The page's heading.
     groupby
-        The labels to open with. By default `"integrated_cluster"`, or else the first column of labels.
+        The labels to open with. By default the clusters of the map's graph, or else the first labels in the file.
     features
         Features to include whatever their size, as `"CD4"` or `"prot:CD4"`, besides the markers.
+    obs
+        Further columns of `obs` to include, such as your own cell types.
     max_cells
         With more cells than this, the file holds a sample, and says so. Groups' sizes and markers are of all cells.
     layer
@@ -88,17 +92,18 @@ def write_report(
         raise ValueError(f"`path` must name a file that ends in .html, not {str(path)!r}.")
     checks.whole("max_cells", max_cells, 1_000)
     requested = store.locate(data, [features] if isinstance(features, str) else list(features))
-    catalogue = Catalogue(data, groupby, key, max_cells)
+    named = [obs] if isinstance(obs, str) else list(obs)
+    catalogue = Catalogue(data, groupby, key, max_cells, named)
     if len(catalogue.rows) < len(data.obs_names):
         catalogue.notes.append(
             f"To stay small, this file holds a sample of {len(catalogue.rows):,} cells. The sizes and stored markers "
             "of groups are of all cells, and a name given to a group reaches all its cells."
         )
     arrays = cell_arrays(catalogue)
-    carried = add_features(arrays, catalogue, Reader(data, catalogue.rows, layer), requested)
+    carried = add_features(arrays, catalogue, Reader(catalogue.analysis, catalogue.rows, layer), requested)
 
     early = catalogue.opening_arrays()
-    manifest = catalogue.manifest(title) | {
+    manifest: dict[str, Any] = catalogue.manifest(title) | {
         "id": "cellfathom " + _digest("".join(arrays[name]["data"] for name in ("barcodes", *early))),
         "early": early,
         "features": [
@@ -106,6 +111,7 @@ def write_report(
             for i, (mod, column) in enumerate(carried)
         ],
     }
+    manifest["summary"].append(_contents(catalogue, len(carried)))
     script = (STATIC / "report.js").read_text(encoding="utf-8")
     page = _PAGE.format(
         policy=f"default-src 'none'; script-src 'sha256-{_digest(script)}'; style-src 'unsafe-inline'; img-src data:",
@@ -118,6 +124,18 @@ def write_report(
     )
     with staged(path.parent) as stage:
         (stage / path.name).write_bytes(page.encode())
+
+
+def _contents(catalogue: Catalogue, n_features: int) -> dict[str, Any]:
+    """The summary's section on what the file gives away."""
+    columns = [item["name"] for item in (*catalogue.groupings, *catalogue.quantities)]
+    rows = [
+        ["Cells", f"{len(catalogue.rows):,}, with their barcodes"],
+        ["Columns of obs", ", ".join(columns) or "none"],
+        ["Maps", ", ".join(embedding["name"] for embedding in catalogue.embeddings)],
+        ["Features", f"the values of {n_features:,} in each cell"],
+    ]
+    return {"title": "What this file holds", "rows": rows}
 
 
 def _digest(text: str) -> str:

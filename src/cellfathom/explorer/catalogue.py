@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,9 @@ import pandas as pd
 
 from .. import store
 from ..core.seeds import sample_rows
+from ..store.fingerprints import group_fingerprints
 from ..store.palette import group_colours
+from ..store.resolver import columns_used
 from ..store.results.denoiser import KEY as DENOISER
 from ..store.results.hierarchy import Hierarchy
 from . import summary
@@ -27,15 +29,25 @@ _POSITION_STEPS, _QUANTITY_STEPS, _WEIGHT_STEPS = 65_000, 4_000, 200
 class Catalogue:
     """The viewer's `Manifest` for some cells of `data`, which is only read.
 
-    `rows` are the cells carried, in the arrays' order. `notes` are the reasons why something is not shown.
+    `rows` are the cells carried, in the arrays' order. `notes` are the reasons why something is not shown. With `obs`,
+    the columns are those and the ones that the analysis made or used. Without it they are all.
     """
 
-    def __init__(self, data: store.Data, groupby: str | None, key: str | None, most_cells: int | None = None) -> None:
+    def __init__(
+        self,
+        data: store.Data,
+        groupby: str | None,
+        key: str | None,
+        most_cells: int | None = None,
+        obs: Sequence[str] | None = None,
+    ) -> None:
         self.data, self.mods = data, store.modalities(data)
         self.notes: list[str] = []
         self.arrays: dict[str, Callable[[], Packed]] = {}
-        self.weights = summary.weight_columns(data)
-        self.groupby = groupby or "integrated_cluster"
+        self.analysis = store.Defaults.behind_map(data, key)
+        self.weights = summary.weight_columns(self.analysis)
+        clusters = self.analysis.clusters()
+        self.groupby = groupby or (clusters.key if clusters else "integrated_cluster")
         if groupby is not None and len(store.labels(data, groupby).categories) > MOST_GROUPS:
             raise ValueError(f"`groupby` is {groupby!r}, which has over {MOST_GROUPS} labels. Name a coarser column.")
 
@@ -44,8 +56,11 @@ class Catalogue:
         self.embeddings = self._embeddings(hierarchy, landmarks)
         self.groupings: list[Json] = []
         self.quantities: list[Json] = []
-        for name in self._columns():
+        for name in self._columns(obs):
             self._add_column(name)
+        made_by = store.owner(data, "obs", self.groupby)
+        if made_by and (stale := made_by.staleness(any_cells=True)):
+            self.notes.append(made_by.explain(stale))
         explain_groups(data, self.groupings, self.notes)
         self.arrays["barcodes"] = lambda: pack_texts(data.obs_names[self.rows].tolist())
 
@@ -65,7 +80,7 @@ class Catalogue:
             "groupings": self.groupings,
             "quantities": self.quantities,
             "modalities": modalities,
-            "summary": summary.sections(self.data, self.mods),
+            "summary": summary.sections(self.analysis, self.mods, self.groupby),
             "notes": self.notes,
         }
 
@@ -85,8 +100,9 @@ class Catalogue:
 
         labels = store.labels(self.data, name)
         sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.categories))
+        fingerprints = group_fingerprints(self.data.obs_names, labels)
         groups = [
-            {"label": label, "colour": to_hex(colour), "size": int(size)}
+            {"label": label, "colour": to_hex(colour), "size": int(size), "fingerprint": fingerprints[label]}
             for label, colour, size in zip(
                 labels.categories, group_colours(self.data, name, labels), sizes, strict=True
             )
@@ -105,19 +121,20 @@ class Catalogue:
 
     def _hierarchy(self, key: str | None) -> tuple[Hierarchy | None, dict[int, np.ndarray]]:
         """The hierarchy if there is one, and each cell's landmark on each upper level, if those still hold."""
-        if key is None and "humap" not in self.data.uns:
+        if key is None and self.analysis.humap() is None:
             return None, {}
         hierarchy = Hierarchy.of(self.data, key)
         try:
+            hierarchy.entry.fresh(any_cells=True)
             return hierarchy, {level: hierarchy.landmark_rows(level) for level in range(1, hierarchy.top + 1)}
-        except ValueError as stale:
+        except store.StaleError as stale:
             self.notes.append(f"The map has no levels. {stale}")
             return hierarchy, {}
 
     def _embeddings(self, hierarchy: Hierarchy | None, landmarks: dict[int, np.ndarray]) -> list[Json]:
         found, parts = [], {key for key in self.data.obsm if key.startswith(f"{DENOISER}_")}
-        for key, entry in store.entries_by(self.data, "tl.humap").items():
-            keys = store.Keys.of(self.data, key, "humap")
+        for entry in store.find_all(self.data, "tl.humap"):
+            keys = store.Keys.of(self.data, entry.key, "humap")
             parts |= {keys.part("landmarks"), *(f"{keys.obsm}_{level}" for level in range(len(entry["sizes"])))}
         if hierarchy is not None:
             parts.add(hierarchy.keys.obsm)
@@ -132,7 +149,13 @@ class Catalogue:
                         "landmarks": self._add(pack_codes, position[rows[self.rows]], len(self.rows)),
                     }
                 )
-        others = {key.removeprefix("X_"): points for key, points in _maps(self.data) if key not in parts}
+        others = {}
+        for key, points in _maps(self.data):
+            made_by = None if key in parts else store.owner(self.data, "obsm", key)
+            if made_by and found and (stale := made_by.staleness(any_cells=True)):
+                self.notes.append(f"The map {key!r} is not shown. {made_by.explain(stale)}")
+            elif key not in parts:
+                others[key.removeprefix("X_")] = points
         for mod in self.mods:
             for key, points in _maps(mod.adata) if mod.adata is not self.data else ():
                 others[f"{mod.name}:{key.removeprefix('X_')}"] = mod.to_whole(points, np.nan)
@@ -141,12 +164,20 @@ class Catalogue:
             raise KeyError("There is no map to show. Run cf.tl.humap first, or put a 2-D embedding in obsm.")
         return found
 
-    def _columns(self) -> list[str]:
+    def _columns(self, named: Sequence[str] | None) -> list[str]:
         """The columns of the whole object and of each modality, the most useful first."""
         names = [name for name in self.data.obs.columns if isinstance(name, str)]
         for mod in self.mods:
             own = [name for name in mod.adata.obs.columns if isinstance(name, str) and name not in self.data.obs]
             names += [f"{mod.name}:{name}" for name in own]
+        if named is not None:
+            for name in named:
+                store.required_column(self.data, name, "obs")
+            used = columns_used(self.data)
+            names = [
+                *named,
+                *(name for name in names if name in used or name.partition(":")[2] in used - set(self.data.obs)),
+            ]
         first = [name for name in (self.groupby, *self.weights.values()) if store.column(self.data, name) is not None]
         return list(dict.fromkeys(first + names))
 

@@ -46,10 +46,11 @@ def cell_arrays(catalogue: Catalogue) -> dict[str, Packed]:
     return arrays
 
 
-def _most_telling(mod: store.Modality, reader: Reader) -> list[str]:
+def _most_telling(data: store.Data, mod: store.Modality, reader: Reader) -> list[str]:
     """Features by their largest t in any group or, before any contrast, by their variance."""
-    if "contrast_t" in mod.adata.varm:
-        scores = np.asarray(mod.adata.varm["contrast_t"]).max(axis=1)
+    contrasts = store.find_all(data, "tl.contrast", mod=mod)
+    if contrasts:
+        scores = np.max([np.asarray(mod.adata.varm[f"{one.key}_t"]).max(axis=1) for one in contrasts], axis=0)
     else:
         scores = moments(reader.values(mod), np.zeros(len(mod.rows), dtype=np.int64), 1).of(0).variance()
     return mod.adata.var_names[largest(scores, _MOST_FEATURES)].tolist()
@@ -70,7 +71,9 @@ def _candidates(catalogue: Catalogue, reader: Reader) -> list[tuple[str, str]]:
             wanted += [(3, mod.name, name) for name in mod.adata.var_names]
         else:
             pace = 10 if mod.kind == "atac" else 1  # people search for genes, and seldom for a peak
-            wanted += [(8 + i * pace / 20, mod.name, name) for i, name in enumerate(_most_telling(mod, reader))]
+            wanted += [
+                (8 + i * pace / 20, mod.name, name) for i, name in enumerate(_most_telling(catalogue.data, mod, reader))
+            ]
     return list(dict.fromkeys((mod, name) for _, mod, name in sorted(wanted, key=lambda row: row[0])))
 
 

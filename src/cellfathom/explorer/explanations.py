@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .. import get, store
-from ..store.results.contrasts import is_marker
+from ..store.results.contrasts import describes_its_groups, is_marker
+from ..store.results.qc import present_flags
 from ..store.results.shapley import Shapley
-from .summary import qc_table
 
 Json: TypeAlias = dict[str, Any]
 
@@ -35,23 +35,22 @@ def explain_groups(data: store.Data, groupings: list[Json], notes: list[str]) ->
                 groups[column, label].setdefault(field, []).extend(items)
 
 
-def _one_for_each_column(entries: dict[str, Any], default: str) -> dict[str, str]:
-    """For each column that was explained, the key of one result: the default one if that is among them."""
-    return {entries[key]["params"]["groupby"]: key for key in sorted(entries, key=lambda key: key == default)}
+def _one_for_each_column(results: list[store.Result]) -> dict[str, str]:
+    """For each column that was explained, the key of one result: fresh if any is, and about the most groups."""
+
+    def merit(result: store.Result) -> tuple[bool, int, int]:
+        return not result.staleness(), len(result["groups"]), -len(result.key)
+
+    return {result.params["groupby"]: result.key for result in sorted(results, key=merit)}
 
 
 def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
     for mod in store.modalities(data):
-        entries = store.entries_by(mod.adata, "tl.contrast")
-        against_rest = {
-            key: entry
-            for key, entry in entries.items()
-            if entry["params"]["reference"] == "rest" and "copied_from" not in entry["params"]
-        }
-        for column, key in _one_for_each_column(against_rest, "contrast").items():
+        contrasts = [one for one in store.find_all(data, "tl.contrast", mod=mod) if describes_its_groups(one.params)]
+        for column, key in _one_for_each_column(contrasts).items():
             try:
                 table = get.contrast(data, mod=mod.name, n_features=N_MARKERS, key=key)
-            except ValueError as stale:
+            except store.StaleError as stale:
                 notes.append(f"Stored markers of {mod.name} are not shown. {stale}")
                 continue
             for label, rows in table.groupby("group", observed=True):
@@ -59,10 +58,10 @@ def _markers(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str
 
 
 def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, str, str, list[Any]]]:
-    for column, key in _one_for_each_column(store.entries_by(data, "tl.shapley"), "shapley").items():
+    for column, key in _one_for_each_column(store.find_all(data, "tl.shapley")).items():
         try:
             table = Shapley.of(data, key).features
-        except ValueError as stale:
+        except store.StaleError as stale:
             notes.append(f"Shapley values are not shown. {stale}")
             continue
         for label, rows in table.groupby("group", observed=True):
@@ -79,5 +78,6 @@ def _contributions(data: store.Data, notes: list[str]) -> Iterator[tuple[str, st
 
 
 def _flags(data: store.Data) -> Iterator[tuple[str, str, str, list[Any]]]:
-    for label, reason in qc_table(data, "flags")[["group", "reason"]].to_numpy():
-        yield "integrated_cluster", str(label), "flags", [str(reason)]
+    for column, table in present_flags(data):
+        for label, reason in table[["group", "reason"]].to_numpy():
+            yield column, str(label), "flags", [str(reason)]

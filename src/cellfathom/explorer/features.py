@@ -9,7 +9,7 @@ import numpy as np
 from .. import get, store
 from ..core.counts.values import Values
 from ..core.parallel import each
-from ..store.results.denoiser import KEY as DENOISER
+from ..store.results.denoiser import denoisers
 from .packing import Packed, pack_values
 
 STEPS = 63
@@ -17,24 +17,28 @@ STEPS = 63
 
 
 def denoisable(data: store.Data, mod: store.Modality) -> bool:
-    """Whether `get.denoised` has a denoiser for this modality that fits the cells."""
-    entry = store.entries_by(data, "tl.denoise").get(DENOISER)
-    return entry is not None and entry["n_obs"] == mod.n_cells and mod.name in entry["modalities"]
+    """Whether `get.denoised` has a denoiser for this modality that is not stale."""
+    denoiser = denoisers(data).get(mod.name)
+    return denoiser is not None and not denoiser.staleness()
 
 
 class Reader:
-    """Reads from the layer that the analysis used. Each matrix is surveyed once."""
+    """Reads from the layer that the markers, or else the map, were made from. Each matrix is surveyed once."""
 
-    def __init__(self, data: store.Data, rows: np.ndarray, layer: store.PerModality[str]) -> None:
+    def __init__(self, analysis: store.Defaults, rows: np.ndarray, layer: store.PerModality[str]) -> None:
+        data = analysis.data
         self._data, self._rows = data, rows
         self.mods = {mod.name: mod for mod in store.modalities(data)}
-        given = store.per_modality(layer, list(self.mods.values()), "layer")
-        self.layers = {name: given[name] or _layer_used(mod) for name, mod in self.mods.items()}
+        contrasts = [one for mod in self.mods.values() for one in store.find_all(data, "tl.contrast", mod=mod)]
+        contrasts.sort(key=lambda contrast: len(contrast.key))  # the latest under the default key comes first
+        self.layers = store.Defaults(data, *contrasts, analysis.humap()).layers(layer)
+        self._left_out = {name for name, mod in self.mods.items() if _is_left_out(analysis.reduction(mod))}
         self._values: dict[str, Values] = {}
 
     def readable(self) -> list[store.Modality]:
         """The modalities that hold their values. The result file of a streamed run does not."""
-        return [mod for name, mod in self.mods.items() if self.layers[name] or mod.adata.X is not None]
+        holding = [mod for name, mod in self.mods.items() if self.layers[name] or mod.adata.X is not None]
+        return [mod for mod in holding if mod.name not in self._left_out]
 
     def find(self, mod_name: str, name: str) -> store.Feature | None:
         """The one readable feature of a modality that has this name."""
@@ -85,8 +89,5 @@ class Reader:
         return each(pack, range(len(columns)))
 
 
-def _layer_used(mod: store.Modality) -> str | None:
-    entry = store.entries_by(mod.adata, "tl.contrast").get("contrast") or store.entries_by(mod.adata, "pp.reduce").get(
-        "reduced"
-    )
-    return entry["params"].get("layer") if entry else None
+def _is_left_out(reduction: store.Result | None) -> bool:
+    return reduction is not None and "left_out" in reduction

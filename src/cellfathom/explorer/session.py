@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import store, tl
 from ..core.markers import contrast as statistics
-from .annotations import earlier_names, write_names
+from ..store.results.annotations import earlier_names, write_names
 from .catalogue import Catalogue
 from .explanations import N_MARKERS, Json, markers
 from .features import Reader
@@ -27,7 +27,8 @@ class Session:
     ) -> None:
         self.catalogue = Catalogue(data, groupby, key)
         self.data, self.barcodes, self.last_contrast = data, data.obs_names, None
-        self._reader, self._humap_key = Reader(data, self.catalogue.rows, layer), key
+        self._reader, self._humap_key = Reader(self.catalogue.analysis, self.catalogue.rows, layer), key
+        self._layer = layer
         self._column = store.Keys.of(data, key_added, "annotation").uns
         self._names_before = earlier_names(data, self._column)
         self._n_features = [mod.adata.n_vars for mod in self.catalogue.mods]
@@ -85,7 +86,7 @@ class Session:
         data = self.data
         keys = (f"lasso_{n}" for n in count(1))
         key = next(k for k in keys if k not in data.uns and k not in data.obsm and f"{k}_cluster" not in data.obs)
-        tl.drill_down(data, self.mask(cells), key_added=key, layer=self._reader.layers, humap_key=self._humap_key)
+        tl.drill_down(data, self.mask(cells), key_added=key, layer=self._layer, humap_key=self._humap_key)
         return {
             "embedding": self.catalogue.embedding(key, data.obsm[key]),
             "grouping": self.catalogue.grouping(f"{key}_cluster"),

@@ -28,21 +28,28 @@ def title(mod: store.Modality) -> str:
     return _TITLES.get(mod.name, mod.name)
 
 
-def weight_columns(data: store.Data) -> dict[str, str]:
-    """For each modality of the default integration, the column of `obs` with its weights."""
-    entry = store.entries_by(data, "tl.integrate").get("integrated")
-    return {} if entry is None else entry["modalities"]["column"].to_dict()
+def weight_columns(analysis: store.Defaults) -> dict[str, str]:
+    """For each modality of the map's integration, the column of `obs` with its weights."""
+    integration = _behind_map(analysis)
+    return {} if integration is None else integration["modalities"]["column"].to_dict()
 
 
-def sections(data: store.Data, mods: Sequence[store.Modality]) -> list[dict[str, Any]]:
+def _behind_map(analysis: store.Defaults) -> store.Result | None:
+    """The integration that the map was made from. Once the map is stale, nothing stored says how it was made."""
+    humap = analysis.nearest("tl.humap")
+    integration = analysis.integration() if humap is None else analysis.nearest("tl.integrate")
+    return None if integration is None or (humap or integration).staleness(any_cells=True) else integration
+
+
+def sections(analysis: store.Defaults, mods: Sequence[store.Modality], groupby: str) -> list[dict[str, Any]]:
     """The viewer's `Section`s, without empty ones."""
     versions = {"cellfathom": __version__, "Python": platform.python_version()}
     found = {
         "Data": {
             title(mod): f"{mod.adata.n_vars:,} {_FEATURES[mod.known_kind]} in {len(mod.rows):,} cells" for mod in mods
         },
-        "Cells removed": _removed(data),
-        "What the analysis used": _choices(data, mods),
+        "Cells removed": _removed(analysis.data),
+        "What the analysis used": _choices(analysis, mods, groupby),
         "Versions that made this page": versions | {name: version(name) for name in _LIBRARIES},
     }
     return [{"title": name, "rows": [list(row) for row in rows.items()]} for name, rows in found.items() if rows]
@@ -53,27 +60,22 @@ def _removed(data: store.Data) -> dict[str, str]:
     return {str(reason): f"{n:,}" for reason, n in reasons.value_counts().items() if n}
 
 
-def _choices(data: store.Data, mods: Sequence[store.Modality]) -> dict[str, str]:
+def _choices(analysis: store.Defaults, mods: Sequence[store.Modality], groupby: str) -> dict[str, str]:
     rows = {}
-    integration = store.entries_by(data, "tl.integrate").get("integrated")
-    times = {} if integration is None else integration["modalities"]["time"]
-    for mod in mods:
-        parts = []
-        if (reduced := store.entries_by(mod.adata, "pp.reduce").get("reduced")) and "X_reduced" in mod.adata.obsm:
-            parts.append(f"{mod.adata.obsm['X_reduced'].shape[1]} axes")
-            if "batch_key" in reduced["params"]:
-                rows["Corrected for"] = str(reduced["params"]["batch_key"])
-        if mod.name in times:
-            parts.append(f"diffusion time {times[mod.name]:g}")
-        if parts:
-            rows[title(mod)] = ", ".join(parts)
-    if integration is not None:
-        rows["Neighbours of a cell"] = str(integration["params"]["n_neighbors"] - 1)
-    if clusters := store.entries_by(data, "tl.cluster").get("integrated_cluster"):
+    if integration := _behind_map(analysis):
+        table = integration["modalities"]
+        for mod in (mod for mod in mods if mod.name in table.index):
+            rows[title(mod)] = f"{table.loc[mod.name, 'n_axes']} axes, diffusion time {table.loc[mod.name, 'time']:g}"
+        for reduction in integration.lineage():
+            if reduction.made_by == "pp.reduce" and "batch_key" in reduction.params:
+                rows["Corrected for"] = str(reduction.params["batch_key"])
+        rows["Neighbours of a cell"] = str(integration.params["n_neighbors"] - 1)
+    clusters = store.owner(analysis.data, "obs", groupby)
+    if clusters and clusters.made_by == "tl.cluster":
         params = clusters["params"]
         rows["Clustering"] = (
             f"Leiden, resolution {params['resolution']:g}" if params["method"] == "leiden" else "spectral"
         )
-    if hierarchy := store.entries_by(data, "tl.humap").get("humap"):
+    if hierarchy := analysis.nearest("tl.humap"):
         rows["Levels of the map"] = " / ".join(f"{size:,}" for size in hierarchy["sizes"][::-1])
     return rows

@@ -9,7 +9,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.linalg import largest
-from ..store.results.contrasts import read_contrast
+from ..store.results.contrasts import contrasted, read_contrast
 from ..store.results.links import genes_of_peaks
 
 
@@ -52,7 +52,7 @@ def contrast(
     """
     checks.whole("n_features", n_features)
     wanted = None if group is None else [str(name) for name in np.ravel(group)]
-    mods = store.modalities(data) if mod is None else [store.modality(data, mod)]
+    mods = contrasted(data, key, mod)
     found = [read_contrast(data, modality, key) for modality in mods]
     known = pd.Index(np.concatenate([entry["groups"] for entry, _ in found])).unique()
     if unknown := [name for name in wanted or () if name not in known]:

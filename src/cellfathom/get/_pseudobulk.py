@@ -36,7 +36,7 @@ def pseudobulk(
     mask_obs
         Use only these cells.
     layer
-        The layer that holds the counts, if X does not.
+        The layer that holds the counts, if X does not. By default the one that the analysis read.
 
     Returns
     -------
@@ -53,7 +53,8 @@ def pseudobulk(
     columns = {sample_key: store.labels(data, sample_key, "sample_key")[modality.rows]}
     if groupby is not None:
         columns[groupby] = store.labels(data, groupby)[modality.rows]
-    values = modality.values(layer)
+    layers = store.Defaults.behind_column(data, groupby).layers(layer, [modality], holding=store.COUNTS)
+    values = modality.values(layers[modality.name])
     if not values.found.is_linear:
         raise ValueError(
             f"Pseudobulk sums counts, but modality {modality.name!r} holds {values.found.scale} values. "

@@ -63,7 +63,7 @@ def contiguity(
     checks.one_of("legend_loc", legend_loc, LEGENDS)
     checks.whole("n_features", n_features, 0)
     keys = store.Keys.of(data, key, "contiguity")
-    entry = store.stored(data, keys.uns, "tl.contiguity", any_cells=True)
+    entry = store.required(data, keys.uns, "tl.contiguity").drawable()
     scores, groupby = store.embedding(data, keys.obsm), entry["params"].get("groupby")
     if np.shape(components) != (2,):
         raise ValueError(f"`components` must be two axes, as in (1, 2), not {components!r}.")

@@ -11,9 +11,9 @@ from scipy.optimize import isotonic_regression
 
 from .. import get, store
 from ..core import checks
-from ..store.results.contrasts import read_contrast
+from ..store.results.contrasts import contrasted, read_contrast
 from ._figure import INK, Plot, finish, panels, plain
-from ._markers import captions, contrasted, reference_of
+from ._markers import captions, reference_of
 
 _UP, _DOWN = "#009e73", "#d55e00"
 _FOCUS, _T, _NAMES = 1.0, 2.3, 2.75
@@ -60,7 +60,7 @@ def contrast_graph(
     >>> ax = cf.pl.contrast_graph(cf.datasets.processed(), ["0", "1"], mod="rna", show=False)
     """
     checks.whole("n_features", n_features, 0, 40)
-    groups, mods = [str(name) for name in np.ravel(group)], contrasted(data, mod)
+    groups, mods = [str(name) for name in np.ravel(group)], contrasted(data, key, mod)
     if len(groups) not in (1, 2):
         raise ValueError(f"`group` must be one group or two, not {len(groups)}. For more, use cf.pl.contrast_heatmap.")
     if focus is not None and not 0 <= focus[0] < focus[1]:

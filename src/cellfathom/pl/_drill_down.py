@@ -40,16 +40,13 @@ def drill_down(
     2
     """
     checks.one_of("legend_loc", legend_loc, LEGENDS)
-    params = store.stored(data, key, "tl.drill_down", any_cells=True)["params"]
+    result = store.required(data, key, "tl.drill_down")
+    params = (result.fresh() if "level" in result.params else result.drawable()).params
     colouring = colourings(data, color, layer, denoised, default=f"{key}_cluster")[0]
     selected, own = cells_of(data, key), store.embedding(data, key, "key", partial=True)
     outer = (parent := parent_of(data, key)) or store.Keys.of(data, params.get("humap_key"), "humap").obsm
     whole = store.embedding(data, outer, "key", partial=True)
     owners = Hierarchy.of(data, params.get("humap_key")).landmark_rows(params["level"]) if "level" in params else None
-    if owners is not None and not np.array_equal(
-        np.isfinite(own[selected, 0]), (owners == np.arange(len(owners)))[selected]
-    ):
-        raise ValueError(f"{key!r} is stale: the hierarchy has been built again since. Run cf.tl.drill_down again.")
 
     left, right = panels(2)
     if len(around := plane(whole)[~selected & np.isfinite(whole[:, 0])]):

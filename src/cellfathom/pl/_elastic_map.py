@@ -67,6 +67,8 @@ def elastic_map(
     checks.one_of("view", view, ("cells", "smooth", "3d"))
     checks.one_of("legend_loc", legend_loc, LEGENDS)
     sheet = StoredSheet.of(data, key)
+    if view != "3d":
+        sheet.entry.drawable()
     origin, rows = sheet.entry["params"].get("parent"), np.flatnonzero(sheet.shown)
     if parent and origin is None:
         raise ValueError(f"{sheet.keys.uns!r} is not a zoom, so it has no `parent`. Name one with `key`.")

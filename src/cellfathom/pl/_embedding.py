@@ -39,7 +39,7 @@ def embedding(
         Columns of `obs` or features, with a panel for each. Write `"prot:CD4"` if a name is in several modalities.
         Counts are shown log-normalised. By default the clusters.
     layer
-        The layer that features are read from, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     denoised
         Show features as `tl.denoise` estimates them.
     legend_loc
@@ -56,7 +56,7 @@ def embedding(
     >>> axes = cf.pl.embedding(cf.datasets.processed(), "humap", color=["cell_type", "gene7"], show=False)
     """
     checks.one_of("legend_loc", legend_loc, LEGENDS)
-    layout, shown = store.embedding(data, basis, "basis", partial=True), colourings(data, color, layer, denoised)
+    layout, shown = store.basis(data, basis), colourings(data, color, layer, denoised)
     axes = panels(len(shown), ax)
     for panel, colouring in zip(axes, shown, strict=True):
         scatter(panel, layout, colouring, legend=legend_loc)
@@ -84,7 +84,7 @@ def potential(
     >>> ax = cf.pl.potential(mdata, color="time", show=False)
     """
     keys = store.Keys.of(data, key, "potential")
-    store.stored(data, keys.uns, "tl.potential", any_cells=True)
+    store.required(data, keys.uns, "tl.potential")
     return embedding(
         data,
         keys.obsm,

@@ -49,7 +49,7 @@ def glyphs(
     summary
         `"mean"` of the log-normalised values or, as in the paper, their `"sum"`, which also follows the cells' density.
     layer
-        The layer that features are read from, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     ax, show, return_fig
         As in `pl.embedding`.
 
@@ -61,7 +61,7 @@ def glyphs(
     checks.whole("len(features)", len(names), 1, _MOST_FEATURES)
     checks.whole("n_bins", n_bins, 2)
     checks.one_of("summary", summary, ("mean", "sum"))
-    layout = store.embedding(data, basis, "basis", partial=True)
+    layout = store.basis(data, basis)
     shown = np.isfinite(layout).all(axis=1)
     points, values = plane(layout)[shown], store.feature_values(data, store.locate(data, names), layer)[shown]
     squares = ((points - points.min(axis=0)) / (np.ptp(points, axis=0).max() * 1.0001 + 1e-9) * n_bins).astype(int)

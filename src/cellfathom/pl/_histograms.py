@@ -9,9 +9,9 @@ from .. import get, store
 from ..core import checks
 from ..core.linalg import largest
 from ..store.palette import PALETTE
-from ..store.results.contrasts import MODES, contrasted_groups, read_contrast
+from ..store.results.contrasts import MODES, contrasted, contrasted_groups, read_contrast
 from ._figure import Plot, finish, panels, plain
-from ._markers import captions, contrasted, reference_of
+from ._markers import captions, reference_of
 
 
 def histograms(
@@ -56,7 +56,7 @@ def histograms(
     8
     """
     checks.whole("n_bins", n_bins)
-    group, mods = str(group), {modality.name: modality for modality in contrasted(data, mod)}
+    group, mods = str(group), {modality.name: modality for modality in contrasted(data, key, mod)}
     markers = get.contrast(data, group, mod=mod, n_features=n_features, key=key)
     entries = {name: read_contrast(data, modality, key) for name, modality in mods.items()}
     if features is None:
@@ -70,7 +70,9 @@ def histograms(
             [plain(name) for name in np.ravel(features)],
             store.locate(data, np.ravel(features).tolist(), mod),
         )
-    values = store.feature_values(data, chosen, {name: e["params"].get("layer") for name, (e, _) in entries.items()})
+    values = store.feature_values(
+        data, chosen, {name: e["params"].get("layer", "X") for name, (e, _) in entries.items()}
+    )
     params = next(iter(entries.values()))[0]["params"]
     labels, reference = contrasted_groups(data, params), params["reference"]
     sides = labels == group, (labels != group) & labels.notna() if reference in MODES else labels == reference

@@ -51,6 +51,8 @@ def humap(
         return embedding(data, keys.obsm, color=color, legend_loc=legend_loc, **options)  # type: ignore[arg-type]
     hierarchy, shown = Hierarchy.of(data, key), colourings(data, color, layer, denoised)
     level = hierarchy.resolve(level)
+    if level == 0:
+        hierarchy.entry.drawable()
     owners = hierarchy.landmark_rows(level)
     axes = panels(len(shown), ax)
     for panel, colouring in zip(axes, shown, strict=True):

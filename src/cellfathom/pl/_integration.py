@@ -38,7 +38,7 @@ def weights(
     --------
     >>> ax = cf.pl.weights(cf.datasets.processed(), "lineage", show=False)
     """
-    columns = store.stored(data, key, "tl.integrate", any_cells=True)["modalities"]["column"]
+    columns = store.required(data, key, "tl.integrate").drawable()["modalities"]["column"]
     groupby = groupby or (f"{key}_cluster" if f"{key}_cluster" in data.obs else None)
     groups = store.labels(data, groupby) if groupby else pd.Categorical(["all cells"] * len(data.obs_names))
     by_group = {
@@ -100,7 +100,8 @@ def axes(data: store.Data, *, key: str = "reduced", show: bool | None = None, re
     >>> len(cf.pl.axes(cf.datasets.processed(), show=False))
     2
     """
-    entries = {mod.name: store.stored(mod.adata, key, "pp.reduce", any_cells=True) for mod in store.without_tags(data)}
+    results = {mod.name: store.required(data, key, "pp.reduce", mod=mod).drawable() for mod in store.without_tags(data)}
+    entries = {name: result for name, result in results.items() if "left_out" not in result}
     made = panels(len(entries), size=(4.8, 3.6))
     for ax, (name, entry) in zip(made, entries.items(), strict=True):
         strength, dropped = np.minimum(entry["signal_to_noise"], 1e6), entry["dropped_axes"]

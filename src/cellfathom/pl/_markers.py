@@ -32,11 +32,6 @@ def reference_of(entry: dict[str, Any], group: str) -> str:
     return {"rest": "the rest", "closest": "its closest rivals"}.get(reference, str(reference))
 
 
-def contrasted(data: store.Data, mod: str | None) -> list[store.Modality]:
-    """One modality, or by default all."""
-    return store.modalities(data) if mod is None else [store.modality(data, mod)]
-
-
 def marker_panels(
     data: store.Data,
     group: str | Sequence[str] | None,

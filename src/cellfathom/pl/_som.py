@@ -59,6 +59,7 @@ def som(
     checks.one_of("view", view, ("grid", "contiguity"))
     checks.one_of("legend_loc", legend_loc, LEGENDS)
     found, shown = StoredSom.of(data, key), colourings(data, color, layer, denoised)
+    found.entry.drawable()
     layout = None if view == "grid" else plane(store.embedding(data, found.keys.part("contiguity"), "key"))
     axes = panels(len(shown), ax)
     for panel, colouring in zip(axes, shown, strict=True):

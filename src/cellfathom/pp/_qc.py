@@ -56,7 +56,7 @@ def qc(
     batch_key
         A column of `obs` that names each cell's sample. Medians and doublet scores are then taken within samples.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     rng
         A seed or a generator, for the doublet scores.
     copy
@@ -75,7 +75,7 @@ def qc(
     {'fewer than 100 rna counts'}
     """
     mods = store.modalities(data)
-    layers, rna = store.per_modality(layer, mods, "layer"), _rna(mods)
+    layers, rna = store.Defaults(data).layers(layer, mods, holding=store.COUNTS), _rna(mods)
     least, most = _limits(min_counts, mods, rna, "min_counts"), _limits(max_counts, mods, rna, "max_counts")
     _check_limit("max_mito", max_mito, 100)
     _check_limit("max_doublet_score", max_doublet_score, 1)
@@ -83,7 +83,12 @@ def qc(
     if batch_key is not None:
         samples += store.complete_labels(data, batch_key, "batch_key").codes
 
-    values = {mod.name: mod.values(layers[mod.name]) for mod in mods}
+    provenance = store.Provenance(data)
+    values = provenance.nonzero_values(mods, layers)
+    mods = [mod for mod in mods if mod.name in values]
+    rna = rna if rna is not None and rna.name in values else None
+    if empty_limits := [name for name in least | most if name not in values]:
+        raise ValueError(f"Modality {empty_limits[0]!r} holds no counts to put a threshold on. Name their `layer`.")
     counted = [mod for mod in mods if values[mod.name].found.scale == "counts"]
     deep = [mod for mod in counted if mod.adata.n_vars >= SMALLEST_COMPOSITION]
     depth_of = [mod.name for mod in deep if mod.kind != "protein"] or [mod.name for mod in deep]
@@ -126,7 +131,7 @@ def qc(
         if rna is None or values[rna.name].found.scale != "counts":
             raise ValueError("Doublet scores need raw RNA counts. Name their `layer`, or go without them.")
         scored = np.where(np.any(list(rules.values()), axis=0), -1, samples)[rna.rows]
-        scores = doublet_scores(values[rna.name].matrix, scored, np.random.default_rng(rng))
+        scores = doublet_scores(values[rna.name].matrix, scored, provenance.generator(rng))
         columns[DOUBLET] = rna.to_whole(scores, np.nan)
         if max_doublet_score is not None:
             rules[f"doublet score above {max_doublet_score:g}"] = columns[DOUBLET] > max_doublet_score
@@ -139,7 +144,10 @@ def qc(
         store.write_obs(data, name, column[keep].astype(np.float32))
     params: dict[str, Any] = {"min_counts": least or None, "max_counts": most or None, "max_mito": max_mito}
     params |= {"max_doublet_score": max_doublet_score, "batch_key": batch_key}
-    data.uns[KEY] = store.record(data, "pp.qc", params, removed=removed, depth_of=np.array(depth_of, dtype=object))
+    provenance.data = data
+    provenance.column(batch_key, "context")
+    contents = {"removed": removed, "depth_of": np.array(depth_of, dtype=object)}
+    data.uns[KEY] = provenance.record("pp.qc", params, obs=columns, **contents)
     return data if copy else None
 
 

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
-from functools import partial
+import warnings
+from typing import Any
 
 import numpy as np
 
 from .. import store
 from ..core import checks
+from ..core.counts.survey import OnlyZerosError
 from ..core.parallel import repeatable
-from ..core.reduce import reduction
-from ..core.reduce.batches import harmonise
+from ..core.reduce.reduction import Reduction
 from ..core.seeds import Seed, draw_seed
+from ..steps.reducing import reduce_values
 from ..store.results.reduction import pack
 
 
@@ -29,14 +31,14 @@ def reduce(
     Counts get a robust correspondence analysis; values that are already logged, scaled or reduced get PCA. Features
     and rank are chosen from the data, and axes that only follow sequencing depth are dropped. The matrix is read in
     blocks, and is never changed or made dense. Modalities of hashtags or guides label cells and do not describe them,
-    so they are left out, here and in `tl.integrate`.
+    so they are left out, here and in `tl.integrate`. So is a modality in which all cells are alike, with a warning.
 
     Parameters
     ----------
     data
         An AnnData or a MuData, best with raw counts.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     batch_key
         A column of `obs` that names each cell's sample. Each modality's axes are then corrected with Harmony.
     n_components
@@ -62,29 +64,46 @@ def reduce(
     'root'
     """
     data = data.copy() if copy else data
-    mods, keys = store.modalities(data), store.Keys.of(data, key_added, "reduced")
-    layers, ranks = store.per_modality(layer, mods, "layer"), store.per_modality(n_components, mods, "n_components")
+    keys = store.Keys.of(data, key_added, "reduced")
+    layers = store.Defaults(data).layers(layer)
+    ranks = store.per_modality(n_components, store.modalities(data), "n_components")
     batches = None if batch_key is None else store.complete_labels(data, batch_key, "batch_key").codes
-    seed = draw_seed(np.random.default_rng(rng))  # the same for each modality, so that their order does not matter
+    shared = store.Provenance(data)
+    seed = draw_seed(shared.generator(rng))
 
-    mods, results = store.without_tags(data), []
-    for mod in mods:
+    results: list[tuple[store.Modality, store.Provenance, dict[str, Any], Reduction | None, dict[str, Any]]] = []
+    left_out = {}
+    for mod in store.without_tags(data):
         store.Keys.claim(mod.adata, key_added, "reduced", "pp.reduce")
         checks.whole("n_components", ranks[mod.name])
-        values = mod.values(layers[mod.name])
+        provenance = shared.of_modality(mod)
+        params = {"layer": layers[mod.name], "batch_key": batch_key, "n_components": ranks[mod.name], "kind": mod.kind}
+        try:
+            values = provenance.values(mod, layers[mod.name])
+        except OnlyZerosError:
+            left_out[mod.name] = f"Modality {mod.name!r} holds only zeros"
+            results.append((mod, provenance, params, None, {"left_out": "only zeros"}))
+            continue
         checks.enough_cells(np.count_nonzero(values.found.n_detected), f"Modality {mod.name!r}")
-        correct = None if batches is None else partial(harmonise, batches=batches[mod.rows], seed=seed)
-        found = reduction.reduce(values, np.random.default_rng(seed), n_axes=ranks[mod.name], correct=correct)
-        if not found.scores.any():
-            raise ValueError(f"All cells are alike in modality {mod.name!r}, so it has no axes. Leave it out.")
-        params = {"layer": layers[mod.name], "batch_key": batch_key, "kind": mod.kind, "values": values.found.scale}
-        results.append(
-            (found.scores, found.uncorrected, store.record(mod.adata, "pp.reduce", params, **pack(found, mod, values)))
-        )
+        if batch_key is not None:
+            provenance.labels(batch_key, "batch_key")
+        reduction = reduce_values(values, None if batches is None else batches[mod.rows], ranks[mod.name], seed)
+        if reduction is None:
+            left_out[mod.name] = f"All cells are alike in modality {mod.name!r}"
+        contents = {"left_out": "constant"} if reduction is None else pack(reduction, mod, values)
+        results.append((mod, provenance, params | {"values": values.found.scale}, reduction, contents))
+    for cause in left_out.values():
+        if len(left_out) == len(results):
+            raise ValueError(f"{cause}, so there are no axes. Name the `layer` that holds the counts.")
+        warnings.warn(f"{cause}, so it has no axes and is left out.", stacklevel=3)
 
-    for mod, (scores, uncorrected, entry) in zip(mods, results, strict=True):
-        mod.adata.obsm[keys.obsm], mod.adata.uns[keys.uns] = scores, entry
-        mod.adata.obsm.pop(f"{keys.obsm}_uncorrected", None)
-        if uncorrected is not None:
-            mod.adata.obsm[f"{keys.obsm}_uncorrected"] = uncorrected
+    for mod, provenance, params, reduction, contents in results:
+        arrays: dict[str, np.ndarray | None] = {keys.obsm: None, f"{keys.obsm}_uncorrected": None}
+        if reduction is not None:
+            arrays = dict(zip(arrays, (reduction.scores, reduction.uncorrected), strict=True))
+        for name, points in arrays.items():
+            mod.adata.obsm.pop(name, None)
+            if points is not None:
+                mod.adata.obsm[name] = points
+        mod.adata.uns[keys.uns] = provenance.record("pp.reduce", params, obsm=[keys.obsm], **contents)
     return data if copy else None

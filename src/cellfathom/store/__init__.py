@@ -1,35 +1,48 @@
-"""The only code that knows containers: pairing cells by barcode, naming slots, and the stored format's version."""
+"""The only code that knows containers: pairing cells by barcode, naming slots, provenance and migrations."""
 
 from .annotations import aligned, column, complete_labels, labels, mask, refresh_copies, required_column, write_obs
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
+from .defaults import ANY_VALUES, COUNTS, UNSCALED, Defaults
 from .features import Feature, feature_values, locate
-from .points import views
-from .slots import FORMAT_VERSION, Keys, embedding, entries_by, graph, maker, record, stored
+from .points import basis, views
+from .provenance import Provenance
+from .resolver import Result, StaleError, StaleWarning, find, find_all, owner, required, stored
+from .slots import FORMAT_VERSION, Keys, embedding, maker
 from .tags import without_tags
 
 __all__ = [
+    "ANY_VALUES",
+    "COUNTS",
     "FORMAT_VERSION",
+    "UNSCALED",
     "Data",
+    "Defaults",
     "Feature",
     "Keys",
     "Modality",
     "PerModality",
+    "Provenance",
+    "Result",
+    "StaleError",
+    "StaleWarning",
     "aligned",
+    "basis",
     "column",
     "complete_labels",
     "embedding",
-    "entries_by",
     "feature_values",
-    "graph",
+    "find",
+    "find_all",
     "labels",
     "locate",
     "maker",
     "mask",
     "modalities",
     "modality",
+    "owner",
     "per_modality",
-    "record",
     "refresh_copies",
+    "required",
     "required_column",
     "stored",
     "views",

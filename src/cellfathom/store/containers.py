@@ -12,7 +12,7 @@ from anndata import AnnData
 from mudata import MuData
 
 from ..core.counts.blocks import Matrix
-from ..core.counts.survey import Kind, survey
+from ..core.counts.survey import Kind, OnlyZerosError, survey
 from ..core.counts.values import Values
 from .kinds import feature_types, kind_of, modality_name
 from .on_disk import OnDisk, by_rows
@@ -70,6 +70,11 @@ class Modality:
     def values_of(self, rows: np.ndarray, layer: str | None) -> Values | None:
         """The same for some rising rows, or None if they hold nothing. Few rows are read once, and many streamed."""
         matrix = self.matrix(layer)
+        if len(rows) == len(self.rows):
+            try:
+                return self.values(layer)
+            except OnlyZerosError:
+                return None
         if matrix.expected_entries(len(rows)) > _ENTRIES_TO_HOLD:
             part = matrix.subset(rows)
             holds_any = part.expected_entries(1) > 0 or any(part.map(lambda block: block.data.any()))

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..core import checks
-from .containers import Data, Modality, PerModality, modalities, modality, per_modality
+from .containers import Data, Modality, PerModality, modalities, modality
+from .defaults import Defaults
 
 
 class Feature(NamedTuple):
@@ -48,7 +49,7 @@ def locate(data: Data, names: Sequence[str], mod: str | None = None) -> list[Fea
 def feature_values(data: Data, features: Sequence[Feature], layer: PerModality[str] = None) -> np.ndarray:
     """Cells by features: log-normalised if counts are stored, otherwise as stored. NaN where a cell is unmeasured."""
     mods = modalities(data)
-    layers = per_modality(layer, mods, "layer")
+    layers = Defaults(data).layers(layer, mods)
     checks.fits_in_memory(12.0 * len(data.obs_names) * len(features), "Those features", "Ask for fewer at a time.")
     out = np.full((len(data.obs_names), len(features)), np.nan, dtype=np.float32)
     for mod in mods:

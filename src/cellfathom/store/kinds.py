@@ -15,7 +15,7 @@ FEATURE_TYPES = {"gene expression": "rna", "gex": "rna", "peaks": "atac", "antib
 _WORDS: dict[Kind, set[str]] = {
     "rna": {"rna", "gex", "gene", "genes", "expression", "mrna", "scrna", "snrna"},
     "atac": {"atac", "peak", "peaks", "scatac", "snatac", "chromatin", "accessibility", "tiles", "bins"},
-    "protein": {"prot", "protein", "proteins", "adt", "antibody", "antibodies", "ab", "cite"},
+    "protein": {"prot", "protein", "proteins", "adt", "antibody", "antibodies", "ab", "cite", "antigen", "antigens"},
 }
 
 

@@ -1,7 +1,8 @@
-"""Stored results: their slots' names, their format version, and whether they still fit the cells."""
+"""The slots of stored results: their names, their format version, and reading the arrays and graphs in them."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy import sparse
 from ..core import checks
 from .containers import Data, modalities
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -44,47 +45,31 @@ class Keys:
         return f"{self.uns}_{name}"
 
 
-def record(data: Data, made_by: str, params: dict[str, Any], **contents: Any) -> dict[str, Any]:
-    """An entry for `uns`. Parameters that are None are left out."""
-    params = {name: value for name, value in params.items() if value is not None}
-    return {
-        "format_version": FORMAT_VERSION,
-        "made_by": made_by,
-        "n_obs": len(data.obs_names),
-        "params": params,
-        **contents,
-    }
+def kept_key(key: str, groupby: str) -> str:
+    """Where the explanation of some groups goes when that of other groups takes the default key."""
+    return f"{key}_of_{groupby.replace('/', '_')}"
 
 
 def maker(data: Data, key: str) -> str | None:
     """The function of ours that wrote an entry of `uns`, if any did."""
     entry = data.uns.get(key)
-    return entry.get("made_by") if hasattr(entry, "get") else None
+    return entry.get("made_by") if isinstance(entry, Mapping) and "format_version" in entry else None
 
 
 def entries_by(data: Data, *functions: str) -> dict[str, Any]:
-    """The entries of `uns` that some functions wrote."""
-    return {key: entry for key, entry in data.uns.items() if maker(data, key) in functions}
+    """The entries of `uns` that these functions, or any of ours, wrote."""
+    makers = {key: maker(data, key) for key in data.uns}
+    return {key: data.uns[key] for key, one in makers.items() if one and (one in functions or not functions)}
 
 
-def stored(data: Data, key: str, made_by: str, *, any_cells: bool = False) -> dict[str, Any]:
-    """An entry of `uns` that `made_by` wrote. Unless it holds for `any_cells`, it is stale once cells were removed."""
-    if maker(data, key) != made_by:
-        raise KeyError(f"There is no result of cf.{made_by} under {key!r}. Run cf.{made_by} first.")
-    entry = data.uns[key]
-    if entry["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"{key!r} was stored by a newer cellfathom, in format {entry['format_version']}. Upgrade.")
-    if not any_cells and entry["n_obs"] != len(data.obs_names):
-        raise ValueError(
-            f"{key!r} is stale: it was computed on {entry['n_obs']:,} cells, and there are now "
-            f"{len(data.obs_names):,}. Run cf.{made_by} again."
-        )
-    return entry
+def obsm_name(data: Data, key: str) -> str | None:
+    """The entry of `obsm` that a key means, with or without `X_`."""
+    return next((name for name in (key, f"X_{key}", key.removeprefix("X_")) if name in data.obsm), None)
 
 
 def embedding(data: Data, key: str, argument: str = "use_rep", *, partial: bool = False) -> np.ndarray:
     """An entry of `obsm`, named with or without `X_`, as float32. With `partial`, whole rows may be NaN."""
-    name = next((name for name in (key, f"X_{key}", key.removeprefix("X_")) if name in data.obsm), None)
+    name = obsm_name(data, key)
     if name is None and (key != "X" or data.X is None):
         step = {
             "reduced": "pp.reduce",
@@ -112,8 +97,8 @@ def embedding(data: Data, key: str, argument: str = "use_rep", *, partial: bool 
     return np.ascontiguousarray(points)
 
 
-def graph(data: Data, neighbors_key: str) -> tuple[sparse.csr_array, np.ndarray | None]:
-    """A neighbour graph in scanpy's format, made symmetric and without loops, and its points if they are known."""
+def graph(data: Data, neighbors_key: str) -> tuple[sparse.csr_array, str]:
+    """A neighbour graph in scanpy's format, made symmetric and without loops, and its slot in `obsp`."""
     modalities(data)  # checks the container
     entry = data.uns.get(neighbors_key)
     slot = entry.get("connectivities_key", "connectivities") if hasattr(entry, "get") else None
@@ -121,10 +106,7 @@ def graph(data: Data, neighbors_key: str) -> tuple[sparse.csr_array, np.ndarray 
         step = "cf.tl.integrate" if neighbors_key == "integrated" else "cf.tl.integrate or sc.pp.neighbors"
         raise KeyError(f"There is no neighbour graph under {neighbors_key!r}. Run {step} first.")
     weights = sparse.csr_array(data.obsp[slot], dtype=np.float32)
-    if "made_by" in entry:
-        stored(data, neighbors_key, "tl.integrate")
-    else:
+    if maker(data, neighbors_key) is None:
         weights = sparse.triu(weights.maximum(weights.T), k=1, format="csr")
         weights = weights + weights.T
-    rep = entry.get("params", {}).get("use_rep", "X_pca")
-    return weights, embedding(data, rep) if isinstance(rep, str) and rep in data.obsm else None
+    return weights, str(slot)

@@ -12,9 +12,11 @@ from mudata import MuData
 
 from .building import layers_of, reassemble
 from .containers import Data, Modality, modalities
-from .kinds import feature_types
+from .kinds import feature_types, kind_of, modality_name
 
-_TAG = re.compile(r"(?<![a-z])(hto|cmo|gdo|hash(tag|ing)?|multiplexing|crispr|guide|s?grna|antigen|custom)s?(?![a-z])")
+_TAG = re.compile(r"(?<![a-z])(hto|cmo|gdo|hash(tag|ing)?|multiplexing|crispr|guide|s?grna)s?(?![a-z])")
+_CELL_RANGER_TAGS = {"antigen_capture", "custom"}  # whole names only: surface antigens and custom panels are biology
+_MEASURED = re.compile(r"(?<![a-z])(gex|expression|mrna|atac|peaks?)(?![a-z])")
 _HASHTAG = r"(?i)(?:.*[^a-z])?(?:hto|hash(?:tag)?|cmo)(?![a-z])"
 
 
@@ -23,9 +25,12 @@ class TagWarning(UserWarning):
 
 
 def holds_tags(name: str, var: pd.DataFrame) -> bool:
-    """Whether a modality's name or its feature type says so."""
+    """Whether a modality's name or its feature type says so. Genes and peaks never are, even in a CRISPR screen."""
     types = feature_types(var)
-    return any(_TAG.search(text.lower()) for text in (name, *([] if types is None else types.iloc[:1])))
+    texts = [text.lower() for text in (name, *([] if types is None else types.iloc[:1]))]
+    if any(_MEASURED.search(text) for text in texts) or kind_of("", var) == "atac":
+        return False
+    return any(_TAG.search(text) or modality_name(text) in _CELL_RANGER_TAGS for text in texts)
 
 
 def is_tag(mod: Modality) -> bool:

@@ -69,7 +69,9 @@ def cluster(
     if method == "leiden" and n_clusters is not None:
         raise ValueError("Leiden takes a `resolution`. To ask for `n_clusters`, set method='spectral'.")
     key = store.Keys.claim(data, key_added, f"{neighbors_key}_cluster", "tl.cluster").uns
-    graph, generator = store.graph(data, neighbors_key)[0], np.random.default_rng(rng)
+    provenance = store.Provenance(data)
+    graph = provenance.graph(neighbors_key)[0]
+    generator = provenance.generator(rng)
 
     if method == "leiden":
         found = leiden(graph, resolution, generator)
@@ -80,5 +82,5 @@ def cluster(
 
     params = {"method": method, "resolution": resolution, "n_clusters": n_clusters, "neighbors_key": neighbors_key}
     store.write_obs(data, key, pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)]))
-    data.uns[key] = store.record(data, "tl.cluster", params, merged_cells=np.count_nonzero(merged != found))
+    data.uns[key] = provenance.record("tl.cluster", params, obs=[key], merged_cells=np.count_nonzero(merged != found))
     return data if copy else None

@@ -58,7 +58,8 @@ def contiguity(
     with_features
         Also give every feature of every modality its ratio and loadings. False leaves the counts unread.
     layer
-        The layer that features are read from, or a mapping from modality to layer. Counts are log-normalised.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
+        Counts are log-normalised.
     key_added
         Write to `obsm[key_added]`, `var["<key_added>_ratio"]` and so on.
     copy
@@ -84,8 +85,10 @@ def contiguity(
     data = data.copy() if copy else data
     checks.whole("n_components", n_components)
     keys, mods = store.Keys.claim(data, key_added, "contiguity", "tl.contiguity"), store.modalities(data)
-    layers, points = store.per_modality(layer, mods, "layer"), store.embedding(data, use_rep)
-    source, neighbourhoods = _neighbourhoods(data, groupby, neighbors_key, som_key)
+    layers = store.Defaults.behind_embedding(data, use_rep).layers(layer, mods)
+    provenance = store.Provenance(data)
+    points = provenance.embedding(use_rep)
+    source, neighbourhoods = _neighbourhoods(provenance, groupby, neighbors_key, som_key)
     n_linked = len(neighbourhoods.rows)
     if n_linked < checks.FEWEST_CELLS:
         raise ValueError(f"Only {n_linked} cells have a label or a neighbour, and {checks.FEWEST_CELLS} are needed.")
@@ -99,23 +102,25 @@ def contiguity(
 
     view = analyse(points, neighbourhoods)
     scores = view.scores(points, n_components)
+    values = provenance.nonzero_values(mods if with_features else [], layers)
     described = {
-        mod.name: describe_features(mod.values(layers[mod.name]), neighbourhoods.among(mod.rows), scores[mod.rows])
-        for mod in (mods if with_features else [])
+        mod.name: describe_features(values[mod.name], neighbourhoods.among(mod.rows), scores[mod.rows])
+        for mod in mods
+        if mod.name in values
     }
 
     data.obsm[keys.obsm] = scores
     for mod in store.modalities(data):
-        if with_features:
+        if mod.name in described:
             ratios, loadings = (part.astype(np.float32) for part in described[mod.name])
             mod.adata.var[keys.part("ratio")], mod.adata.varm[keys.part("loadings")] = ratios, loadings
         elif keys.part("loadings") in mod.adata.varm:  # they describe the result that this one replaces
             del mod.adata.varm[keys.part("loadings")]
             mod.adata.var = mod.adata.var.drop(columns=keys.part("ratio"), errors="ignore")
-    data.uns[keys.uns] = store.record(
-        data,
+    data.uns[keys.uns] = provenance.record(
         "tl.contiguity",
         {"use_rep": use_rep, **source},
+        obsm=[keys.obsm],
         eigenvalues=view.ratios,
         centre=view.centre,
         axes=view.axes[:, :n_components],
@@ -124,18 +129,19 @@ def contiguity(
 
 
 def _neighbourhoods(
-    data: store.Data, groupby: str | None, neighbors_key: str | None, som_key: str | None
+    provenance: store.Provenance, groupby: str | None, neighbors_key: str | None, som_key: str | None
 ) -> tuple[dict[str, str], Neighbourhoods]:
     """Who is whose neighbour, and the parameter that said so."""
     if sum(given is not None for given in (groupby, neighbors_key, som_key)) > 1:
         raise ValueError("Give only one of `groupby`, `neighbors_key` and `som_key`.")
     if som_key is not None:
-        found = StoredSom.of(data, som_key)
+        found = StoredSom.of(provenance.data, som_key)
+        provenance.result(found.entry, any_cells=True)
         return {"som_key": som_key}, GroupNeighbourhoods.of(found.owners, found.grid.adjacency())
     if groupby is None:
         neighbors_key = neighbors_key or "integrated"
-        return {"neighbors_key": neighbors_key}, GraphNeighbourhoods.of(store.graph(data, neighbors_key)[0])
-    groups = store.labels(data, groupby)
+        return {"neighbors_key": neighbors_key}, GraphNeighbourhoods.of(provenance.graph(neighbors_key)[0])
+    groups = provenance.labels(groupby)
     n_groups, n_labelled = len(groups.categories), np.count_nonzero(groups.codes >= 0)
     if not 1 < n_groups < n_labelled:
         raise ValueError(

@@ -15,7 +15,7 @@ from ..core.markers import contrast as statistics
 from ..core.markers.contrast import FEWEST_IN_GROUP
 from ..core.markers.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
 from ..core.parallel import repeatable
-from ..store.results.contrasts import MODES, N_MARKERS, memberships, write_contrast
+from ..store.results.contrasts import MODES, N_MARKERS, keep_markers, write_contrast
 
 
 @repeatable
@@ -58,7 +58,7 @@ def contrast(
         The column of `obs` that names each cell's donor or other biological replicate. Then t, p and the fold change
         come from each sample's summed counts, paired if the samples hold both groups. Each side needs two samples.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     n_markers
         The length of the rankings kept in scanpy's format. None keeps all, which its `values_to_plot` needs.
     key_added
@@ -70,6 +70,7 @@ def contrast(
     -------
     In each modality, every statistic as features by groups in `varm`, and the top markers in scanpy's format in
     `uns["contrast"]`. Read them with `get.contrast`. Groups made from masks go to `obs["contrast_group"]`.
+    Without `key_added`, markers of other groups that this would replace move to the key `"contrast_of_<column>"`.
 
     Examples
     --------
@@ -86,18 +87,23 @@ def contrast(
     mods, keys = store.modalities(data), store.Keys.of(data, key_added, "contrast")
     for mod in mods:
         store.Keys.claim(mod.adata, key_added, "contrast", "tl.contrast")
-    layers = store.per_modality(layer, mods, "layer")
+    holding = store.COUNTS if sample_key is not None else store.UNSCALED
+    layers = store.Defaults.behind_column(data, groupby).layers(layer, mods, holding=holding)
     grouping, against = _grouping(data, groupby, reference, mask_obs)
     column = groupby if isinstance(groupby, str) and mask_obs is None else keys.part("group")
+    copied_from = groupby if isinstance(groupby, str) and groupby != column else None
     names = grouping.categories
     wanted = _positions(names, list(names) if groups is None else np.ravel(groups).tolist(), "groups")
     if against not in MODES:
         wanted = np.setdiff1d(wanted, _positions(names, [against], "reference"))
     donors = None if sample_key is None else store.labels(data, sample_key, "sample_key").codes
 
-    results = []
+    measured = store.Provenance(data).nonzero_values(mods, layers)
+    results: list[tuple[store.Modality, statistics.Statistics, list[str], dict[str, Any], dict[str, Any]]] = []
     for mod in mods:
-        values = mod.values(layers[mod.name])
+        if mod.name not in measured:
+            continue
+        values = measured[mod.name]
         _check_scale(values, mod.name, sums=donors is not None)
         codes, samples = np.where(values.found.n_detected > 0, grouping.codes[mod.rows], -1), None
         if donors is not None:
@@ -106,7 +112,7 @@ def contrast(
         rivals = _rivals(codes, names, wanted, against, samples, mod.name)
         params = {
             "groupby": column,
-            "copied_from": groupby if isinstance(groupby, str) and groupby != column else None,
+            "copied_from": copied_from,
             "reference": against,
             "sample_key": sample_key,
             "method": "pseudobulk" if samples else "quasi-poisson" if statistics.tests_reads(values) else "t-test",
@@ -114,12 +120,7 @@ def contrast(
             "values": values.found.scale,
             "n_markers": n_markers,
         }
-        known = memberships(mod.adata.obs_names, grouping[mod.rows])
-        contents = {
-            "skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object),
-            "labels": known.index.to_numpy(object),
-            "memberships": known.to_numpy(),
-        }
+        contents = {"skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object)}
         if samples:
             contents["design"] = np.array([_in_words(samples, *item) for item in rivals.items()], dtype=object)
         found = statistics.against_rivals(values, codes, rivals, samples)
@@ -130,7 +131,16 @@ def contrast(
     else:
         store.write_obs(data, column, grouping, share=True)
     for mod, found, tested, params, contents in results:
-        write_contrast(mod, keys.uns, found, tested, params, **contents)
+        provenance = store.Provenance(data).of_modality(mod)
+        provenance.values_read(mod, layers[mod.name], measured[mod.name])
+        provenance.labels(copied_from or column, within=column if copied_from else None)
+        if sample_key is not None:
+            provenance.labels(sample_key, "sample_key")
+        for name in (column, mask_obs):
+            provenance.column(name, "context")
+        if key_added is None:
+            keep_markers(data, mod, keys.uns, params, all_groups=groups is None)
+        write_contrast(provenance, mod, keys.uns, found, tested, params, **contents)
     return data if copy else None
 
 

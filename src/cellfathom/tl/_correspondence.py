@@ -76,7 +76,7 @@ def correspondence(
     mod
         The modality. By default RNA, or else the first.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     key_added
         Write to `uns[key_added]` and `obsm[key_added]`.
     rng
@@ -109,8 +109,10 @@ def correspondence(
     source = (
         next((one for one in mods if one.known_kind == "rna"), mods[0]) if mod is None else store.modality(data, mod)
     )
-    layer = store.per_modality(layer, mods, "layer")[source.name]
-    values = source.values(layer)
+    holding = store.COUNTS if method == "ca" else store.UNSCALED
+    layer = store.Defaults.behind_column(data, groupby).layers(layer, mods, holding=holding)[source.name]
+    provenance = store.Provenance(data)
+    values = provenance.values(source, layer)
     if method == "ca":
         _require_counts(values, source.name, resample)
 
@@ -128,7 +130,7 @@ def correspondence(
         n_axes=n_components,
         n_replicates=n_replicates,
     )
-    found = (analysis.of_counts if method == "ca" else analysis.of_values)(values, plan, np.random.default_rng(rng))
+    found = (analysis.of_counts if method == "ca" else analysis.of_values)(values, plan, provenance.generator(rng))
     if lacking := [name for name, df in zip(names, found.rows.df, strict=False) if np.isnan(df)]:
         warnings.warn(
             f"These have no region, as nearly all their counts come from one or two {resample}: {lacking}.",
@@ -140,7 +142,9 @@ def correspondence(
         **{"layer": layer, "method": method, "bootstrap": bootstrap, "resample": resample},
         **{"equal_weights": equal_weights, "n_replicates": n_replicates, "n_features": n_features},
     }
-    write_correspondence(data, source, keys, found, names, params)
+    for name in filter(None, [groupby, *([sample_key, condition_key] if samples else [])]):
+        provenance.labels(name)
+    write_correspondence(provenance, source, keys, found, names, params)
     return data if copy else None
 
 

@@ -12,7 +12,8 @@ from ..core.linalg import largest
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..core.trajectory.potential import patches
-from ..store.results.denoiser import KEY, counts_of, joint_walk, pack
+from ..store.points import view
+from ..store.results.denoiser import KEY, counts_of, denoisers, joint_walk, pack
 
 _PATCHES, _FEATURES_TO_FIT, _VALUES_TO_FIT = 600, (128, 640), 100_000_000
 
@@ -38,7 +39,7 @@ def denoise(
     data
         An AnnData or a MuData, after `tl.integrate`.
     mod
-        One modality. By default all.
+        One modality. By default all. The denoisers of the others stay as they are.
     layer
         The layer to denoise, or a mapping from modality to layer. By default the one that `pp.reduce` read.
     neighbors_key
@@ -63,11 +64,11 @@ def denoise(
     """
     data = data.copy() if copy else data
     store.Keys.of(data, key_added, KEY)
-    entry, layers = (
-        store.stored(data, neighbors_key, "tl.integrate"),
-        store.per_modality(layer, store.modalities(data), "layer"),
-    )
-    mods, verdict = store.without_tags(data) if mod is None else [store.modality(data, mod)], entry["modalities"]
+    integration = store.stored(data, neighbors_key, "tl.integrate")
+    layers = store.Defaults(data, integration).layers(layer)
+    verdict = integration["modalities"]
+    integrated = [one for one in store.modalities(data) if one.name in verdict.index]
+    mods = integrated if mod is None else [store.modality(data, mod)]
     if mod is not None and mod not in verdict.index:
         raise ValueError(f"Modality {mod!r} was not integrated, so it cannot be denoised.")
     if key_added is not None:
@@ -76,18 +77,20 @@ def denoise(
             "A dense layer",
             "Leave out `key_added`, and ask get.denoised for the features that you need.",
         )
-    views, walk = store.views(data, verdict["use_rep"].to_dict()), joint_walk(data, neighbors_key)
-    basis = smooth_basis(store.embedding(data, entry["params"]["use_rep"]), walk)
-    members = patches(basis, _PATCHES, np.random.default_rng(rng))
+    shared = store.Provenance(data)
+    graph, points = shared.graph(neighbors_key)
+    walk = joint_walk(graph)
+    basis = smooth_basis(shared.embedding(integration.params["use_rep"]) if points is None else points, walk)
+    members = patches(basis, _PATCHES, shared.generator(rng))
     geometry = Geometry(walk, basis, members.T.tocsr())
 
     cells, described, dense = {}, {}, {}
     for modality in mods:
         name = modality.name
-        source = layers[name] or modality.adata.uns.get("reduced", {}).get("params", {}).get("layer")
+        source, provenance = layers[name], shared.branch()
         if key_added is not None and key_added == source:
             raise ValueError(f"`key_added` is {key_added!r}, the very layer to be denoised. Choose another name.")
-        values = modality.values(source)
+        values = provenance.values(modality, source)
         if values.found.scale == "scaled":
             raise ValueError(f"Modality {name!r} has negative values. Name a `layer` of counts, or another `mod`.")
         is_measured = values.found.n_detected > 0
@@ -95,17 +98,21 @@ def denoise(
         detected = moments(values, np.zeros(len(is_measured), dtype=int), 1).detected[0]
         n_fitted = min(np.clip(_VALUES_TO_FIT // len(exposures), *_FEATURES_TO_FIT), np.count_nonzero(detected))
         abundant = counts_of(modality, values, np.sort(largest(detected, int(n_fitted))))
-        start = views[name][1].points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
+        own_points = view(provenance, modality, verdict.loc[name, "use_rep"]).points
+        start = own_points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
         denoiser = Denoiser.fit(geometry, abundant, exposures, are_counts=values.found.scale == "counts", start=start)
-        cells[name], described[name] = pack(denoiser.fitted)
-        described[name] |= {"values": values.found.scale} | ({"layer": source} if source else {})
+        cells[name], contents = pack(denoiser.fitted)
+        params = {"neighbors_key": neighbors_key, "layer": source}
+        described[name] = provenance.record("tl.denoise", params, geometry=f"{KEY}_{name}", **contents)
         if key_added is not None:
             dense[name] = denoiser.rates(counts_of(modality, values, np.arange(modality.adata.n_vars)))[modality.rows]
 
-    data.obsm[f"{KEY}_basis"], data.obsm[f"{KEY}_patches"] = basis, members.indices[:, None].astype(np.float32)
+    earlier = {name: dict(result) for name, result in denoisers(data).items()}
     for modality in mods:
+        data.obsm[f"{KEY}_{modality.name}_basis"] = basis
+        data.obsm[f"{KEY}_{modality.name}_patches"] = members.indices[:, None].astype(np.float32)
         data.obsm[f"{KEY}_{modality.name}_cells"] = cells[modality.name]
         if key_added is not None:
             modality.adata.layers[key_added] = dense[modality.name]
-    data.uns[KEY] = store.record(data, "tl.denoise", {"neighbors_key": neighbors_key}, modalities=described)
+    data.uns[KEY] = shared.record("tl.denoise", {"neighbors_key": neighbors_key}, modalities=earlier | described)
     return data if copy else None

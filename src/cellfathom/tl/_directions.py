@@ -33,7 +33,7 @@ def directions(
     mod
         One modality. By default all.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     key_added
         Write to `uns[key_added]`, `varm["<key_added>_arrow"]` and so on.
     copy
@@ -54,11 +54,15 @@ def directions(
     """
     data = data.copy() if copy else data
     mods, key = store.modalities(data), store.Keys.claim(data, key_added, "directions", "tl.directions").uns
-    layers, (layout, centre) = store.per_modality(layer, mods, "layer"), plane_and_centre(data, basis)
+    layers = store.Defaults.behind_embedding(data, basis).layers(layer, mods)
+    layout, centre = plane_and_centre(data, basis)
+    provenance = store.Provenance(data)
+    provenance.embedding(basis, "basis", partial=True)
+    measured = provenance.nonzero_values(mods if mod is None else [store.modality(data, mod)], layers)
 
     found, most = [], 0
-    for one in mods if mod is None else [store.modality(data, mod)]:
-        values, offsets = one.values(layers[one.name]), layout[one.rows] - centre
+    for one in (one for one in mods if one.name in measured):
+        values, offsets = measured[one.name], layout[one.rows] - centre
         used = (values.found.n_detected > 0) & np.isfinite(offsets[:, 0])
         most = max(most, int(used.sum()))
         if used.sum() >= checks.FEWEST_CELLS:
@@ -66,5 +70,5 @@ def directions(
     checks.enough_cells(most, f"The embedding {basis!r}")
 
     read = {name: layer for name, layer in layers.items() if layer is not None}
-    write_directions(data, key, found, layout, {"basis": basis, "layer": read or None})
+    write_directions(provenance, key, found, {"basis": basis, "layer": read or None})
     return data if copy else None

@@ -12,10 +12,10 @@ from ..core.humap import drill
 from ..core.humap.frame import spread
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
+from ..steps.selection import analyse_selection
 from ..store.results.drill import enclosing, selection
 from ..store.results.hierarchy import Hierarchy, scattered
 from ._graphs import graph_and_points
-from ._refit import refit
 
 
 @repeatable
@@ -62,7 +62,8 @@ def drill_down(
     merge
         Merge sub-clusters that have no gap in density between them. False also cuts up gradients and plain noise.
     layer
-        The layer with the counts. By default the one that `pp.reduce` read. Its `batch_key` is used too.
+        The layer with the counts. By default the one that the map was made from, whose batches and given weights
+        are used too.
     humap_key
         The `key_added` of `tl.humap`.
     rng
@@ -85,19 +86,34 @@ def drill_down(
     """
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
-    keys, generator = store.Keys.claim(data, key_added, "", "tl.drill_down"), np.random.default_rng(rng)
+    keys = store.Keys.claim(data, key_added, "", "tl.drill_down")
+    provenance, defaults = store.Provenance(data), store.Defaults.behind_map(data, humap_key)
+    generator = provenance.generator(rng)
+    if humap_key is None and (humap := defaults.humap()) and humap.key != "humap":
+        humap_key = humap.key
     if keys.uns in data.uns and store.maker(data, keys.uns) is None:
         raise ValueError(f"{key_added!r} already names something that is no drill-down. Choose another `key_added`.")
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
     parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)
     params: dict[str, Any] = {"recompute": recompute, "parent": parent, "humap_key": humap_key, "context": context}
     contents: dict[str, Any] = {}
+    is_named = isinstance(mask_obs, str) and store.column(data, mask_obs) is not None
+    provenance.column(mask_obs if is_named else groupby, "context")
 
     if recompute:
         if context:
             raise ValueError("`context` is for opening a level. Set recompute=False with it.")
         checks.enough_cells(len(rows), "The selection")
-        own = refit(data, selected, layer, generator)
+        mods = store.without_tags(data)
+        layers = defaults.layers(layer, holding=store.ANY_VALUES)
+        batch_keys = {mod.name: defaults.batch_key(mod) for mod in mods}
+        own = analyse_selection(data, selected, layers, batch_keys, defaults.integration(), generator)
+        provenance.context(defaults.humap(), defaults.integration())
+        for mod in mods:
+            provenance.layer(mod, layers[mod.name])
+            if batch_key := batch_keys[mod.name]:
+                provenance.labels(batch_key, "batch_key")
+        params |= {"resolution": resolution, "merge": merge}
         before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
         closeup, labels = drill.afresh(own, before, resolution, merge, generator)
         layout, codes = scattered(closeup, rows, n), np.full(n, -1)
@@ -113,6 +129,7 @@ def drill_down(
         data.obsm[keys.part("integrated")] = scattered(own.joint.points, rows, n)
     else:
         hierarchy = Hierarchy.of(data, humap_key)
+        provenance.result(hierarchy.entry)
         shown = data.uns[parent]["params"].get("level") if parent else None
         level = hierarchy.resolve(shown if level is None else level)
         layout = _open(hierarchy, selected, level, parent if shown == level else None, context, generator)
@@ -124,7 +141,14 @@ def drill_down(
 
     data.obsm[keys.obsm] = layout
     store.write_obs(data, keys.part("cluster"), groups)
-    data.uns[keys.uns] = store.record(data, "tl.drill_down", params, n_clusters=len(groups.categories), **contents)
+    data.uns[keys.uns] = provenance.record(
+        "tl.drill_down",
+        params,
+        obs=[keys.part("cluster")],
+        obsm=[keys.obsm, keys.part("integrated")],
+        n_clusters=len(groups.categories),
+        **contents,
+    )
     return data if copy else None
 
 
@@ -153,7 +177,7 @@ def _open(
     if level > 1:
         graph = hierarchy.graph(level - 1)
     else:
-        graph = graph_and_points(data, params.get("use_rep"), params.get("neighbors_key"), rng)[0]
+        graph = graph_and_points(store.Provenance(data), params.get("use_rep"), params.get("neighbors_key"), rng)[0]
     others = np.setdiff1d(owners, np.flatnonzero(selected)) if context else rows[:0]
     room = spread(hierarchy.layout(0)[selected])
     layout = drill.opened(graph[rows][:, rows], above[owners[rows]], owners[rows] == rows, room, above[others], rng)

@@ -9,7 +9,7 @@ from ..core.graph.neighbors import nearest
 from ..core.grid_maps.surface import project
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
-from ..store.results.sheets import StoredSheet, write_sheet
+from ..store.results.sheets import SHEET_MAKERS, StoredSheet, write_sheet
 from ._sheets import Schedule, fit_sheet
 
 
@@ -59,13 +59,14 @@ def elastic_map(
     True
     """
     data = data.copy() if copy else data
-    keys, points = (
-        store.Keys.claim(data, key_added, "elastic", "tl.elastic_map", "tl.elastic_project"),
-        store.embedding(data, use_rep),
-    )
-    placed, params, contents = fit_sheet(points, use_rep, shape, schedule, np.random.default_rng(rng))
+    keys = store.Keys.claim(data, key_added, "elastic", "tl.elastic_map", "tl.elastic_project")
+    provenance = store.Provenance(data)
+    points = provenance.embedding(use_rep)
+    placed, params, contents = fit_sheet(points, use_rep, shape, schedule, provenance.generator(rng))
     write_sheet(data, keys, placed, np.arange(len(points)))
-    data.uns[keys.uns] = store.record(data, "tl.elastic_map", params, **contents)
+    data.uns[keys.uns] = provenance.record(
+        "tl.elastic_map", params, obs=[keys.part("residual")], obsm=[keys.obsm], **contents
+    )
     return data if copy else None
 
 
@@ -117,11 +118,13 @@ def elastic_project(
     if query is reference and (key_added or key) == key:
         raise ValueError("The query is the reference itself, whose map would be replaced. Set `key_added`.")
     sheet = StoredSheet.of(reference, key)
-    keys, known = store.Keys.of(query, key_added or key, "elastic"), sheet.points(reference)
+    keys = store.Keys.claim(query, key_added or key, "elastic", *SHEET_MAKERS)
+    known = sheet.points(reference)
     use_rep = use_rep or sheet.entry["params"]["use_rep"]
     remedy = "Put the query in the reference's space first, with cf.tl.map_query."
+    provenance = store.Provenance(query)
     try:
-        points = store.embedding(query, use_rep)
+        points = provenance.embedding(use_rep)
     except KeyError:
         raise KeyError(f"The query has no obsm[{use_rep!r}]. {remedy}") from None
     if points.shape[1] != known.shape[1]:
@@ -139,7 +142,9 @@ def elastic_project(
         )
 
     write_sheet(query, keys, placed, rows)
-    params = {"use_rep": use_rep, "shape": np.array(sheet.grid)}
+    params = {"use_rep": use_rep, "shape": np.array(sheet.grid), "reference": sheet.entry["id"]}
     kept = {name: sheet.entry[name] for name in ("nodes", "usual_residual")}
-    query.uns[keys.uns] = store.record(query, "tl.elastic_project", params, **kept)
+    query.uns[keys.uns] = provenance.record(
+        "tl.elastic_project", params, obs=[keys.part("residual")], obsm=[keys.obsm], **kept
+    )
     return query if copy else None

@@ -15,14 +15,14 @@ _NEIGHBOURS = 15
 
 
 def graph_and_points(
-    data: store.Data, use_rep: str | None, neighbors_key: str | None, rng: np.random.Generator
+    provenance: store.Provenance, use_rep: str | None, neighbors_key: str | None, rng: np.random.Generator
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """A new graph on `use_rep`, or a stored one, by default the integrated graph. With it, points that it follows."""
     if use_rep is not None and neighbors_key is not None:
         raise ValueError("Give either `use_rep` or `neighbors_key`, not both.")
-    checks.enough_cells(len(data.obs_names), "The data")
+    checks.enough_cells(len(provenance.data.obs_names), "The data")
     if use_rep is not None:
-        rep = store.embedding(data, use_rep)
+        rep = provenance.embedding(use_rep)
         return connectivities(nearest(rep, _NEIGHBOURS).to_csr()), rep
-    graph, points = store.graph(data, neighbors_key or "integrated")
+    graph, points = provenance.graph(neighbors_key or "integrated")
     return graph, diffusion_coordinates(Walk.on(graph), rng) if points is None else points

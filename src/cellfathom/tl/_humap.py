@@ -72,12 +72,13 @@ def humap(
         raise ValueError(f"Each of `fractions` must lie between 0 and 1, not {fractions}.")
     if not 0 <= beta <= 1:
         raise ValueError(f"`beta` must lie from 0 to 1, not {beta}.")
-    keys, generator = store.Keys.claim(data, key_added, "humap", "tl.humap"), np.random.default_rng(rng)
-    graph, points = graph_and_points(data, use_rep, neighbors_key, generator)
+    keys, provenance = store.Keys.claim(data, key_added, "humap", "tl.humap"), store.Provenance(data)
+    generator = provenance.generator(rng)
+    graph, points = graph_and_points(provenance, use_rep, neighbors_key, generator)
 
     levels = landmarks.build(graph, fractions, beta, generator)
     layouts = frame.lay_out(levels, points, n_components, generator)
 
     source = {"use_rep": use_rep} if use_rep else {"neighbors_key": neighbors_key or "integrated"}
-    write_hierarchy(data, keys, levels, layouts, {"fractions": np.array(fractions), "beta": beta, **source})
+    write_hierarchy(provenance, keys, levels, layouts, {"fractions": np.array(fractions), "beta": beta, **source})
     return data if copy else None

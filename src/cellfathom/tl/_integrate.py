@@ -13,11 +13,12 @@ from ..core import checks
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
 from ..core.integrate import published
-from ..core.integrate.fusion import Joint, Recipe, fuse
+from ..core.integrate.fusion import Joint
 from ..core.integrate.views import N_NEIGHBOURS
 from ..core.integrate.weights import weigh
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
+from ..steps.integrating import in_fusion_order, integrate_views
 
 
 @repeatable
@@ -74,10 +75,15 @@ def integrate(
     data = data.copy() if copy else data
     checks.one_of("method", method, ("weighted", "product", "alternating"))
     checks.whole("n_neighbors", n_neighbors, 2)
-    keys, found = store.Keys.claim(data, key_added, "integrated", "tl.integrate"), store.views(data, use_rep)
+    keys, provenance = store.Keys.claim(data, key_added, "integrated", "tl.integrate"), store.Provenance(data)
+    found = store.views(provenance, use_rep)
     checks.graph_fits_in_memory(len(data.obs_names))
-    names = list(found) if method != "weighted" else sorted(found, key=lambda name: (found[name][0].kind, name))
-    views, generator = [found[name][1] for name in names], np.random.default_rng(rng)
+    names = (
+        list(found)
+        if method != "weighted"
+        else [mod.name for mod in in_fusion_order([mod for mod, _, _ in found.values()])]
+    )
+    views, generator = [found[name][1] for name in names], provenance.generator(rng)
     measured = np.column_stack([view.measured for view in views])
     if empty := np.count_nonzero(~measured.any(axis=1)):
         raise ValueError(
@@ -88,21 +94,22 @@ def integrate(
 
     table = pd.DataFrame({"use_rep": [found[name][2] for name in names], "n_cells": measured.sum(axis=0)}, index=names)
     factors = {}
-    given, normalised = None if weights is None else _given(data, weights, names), [view.normalised() for view in views]
-    verdict = weigh(normalised, generator)
-    table["time"], table["structure"], table["confirmed"] = verdict[:3]
+    given = None if weights is None else _given(provenance, weights, names)
     if method == "weighted":
+        verdict, joint = integrate_views(views, given, n_neighbors, generator)
+        table["time"], table["structure"], table["confirmed"] = verdict[:3]
         if given is None and verdict.unpaired().any():
             warnings.warn(
                 f"{list(table.index[verdict.unpaired()])} holds structure that no other modality shares, so it gets "
                 "almost no weight. Usually the barcodes are mispaired. If they are right, set `weights`.",
                 stacklevel=3,
             )
-        recipe = Recipe(by_cell=given is None)
-        joint = fuse(normalised, verdict.weights if given is None else given, n_neighbors, generator, recipe)
     elif weights is not None:
         raise ValueError(f"method={method!r} takes no `weights`: its exponents play that part.")
     else:
+        table["time"], table["structure"], table["confirmed"] = weigh([view.normalised() for view in views], generator)[
+            :3
+        ]
         operator = published.product(views, generator, alternating=method == "alternating")
         table["time"], table["exponent"] = operator.times, operator.exponents
         points, shares = operator.coordinates(views, generator), measured * operator.exponents
@@ -127,7 +134,9 @@ def integrate(
         )
     for column, share in zip(table["column"], joint.weights.T, strict=True):
         store.write_obs(data, column, share.astype(np.float32))
-    data.uns[keys.uns] = store.record(data, "tl.integrate", params, modalities=table.loc[list(found)], **pointers)
+    data.uns[keys.uns] = provenance.record(
+        "tl.integrate", params, obs=table["column"], obsm=[keys.obsm], modalities=table.loc[list(found)], **pointers
+    )
     return data if copy else None
 
 
@@ -141,14 +150,18 @@ def _require_overlap(measured: np.ndarray, names: list[str]) -> None:
         )
 
 
-def _given(data: store.Data, weights: Mapping[str, Any], names: list[str]) -> np.ndarray:
-    if not isinstance(weights, Mapping) or set(weights) != set(names):
+def _given(provenance: store.Provenance, weights: Mapping[str, Any], names: list[str]) -> np.ndarray:
+    data = provenance.data
+    if not isinstance(weights, Mapping) or not set(names) <= set(weights) <= {
+        mod.name for mod in store.modalities(data)
+    }:
         raise ValueError(f"`weights` must be a mapping with an entry for each of {names}.")
     table = np.empty((len(data.obs_names), len(names)))
     for m, name in enumerate(names):
         value = (
             store.required_column(data, weights[name], "weights") if isinstance(weights[name], str) else weights[name]
         )
+        provenance.column(weights[name], "context")
         if isinstance(weights[name], pd.Series):
             value = store.aligned(data, value, "weights")
         if np.shape(value) not in ((), (len(table),)):

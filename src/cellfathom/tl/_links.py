@@ -69,7 +69,7 @@ def links(
     mods
         The names of the modalities of genes and of peaks, if there are several to choose from.
     layer
-        The layer to read instead of X, or a mapping from modality to layer.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     key_added
         Write to `uns[key_added]`.
     rng
@@ -93,10 +93,8 @@ def links(
     checks.whole("window", window, 0)
     checks.whole("min_cells", min_cells, 2)
     data = data.copy() if copy else data
-    key, layers = (
-        store.Keys.claim(data, key_added, "links", "tl.links").uns,
-        store.per_modality(layer, store.modalities(data), "layer"),
-    )
+    key, provenance = store.Keys.claim(data, key_added, "links", "tl.links").uns, store.Provenance(data)
+    layers = store.Defaults(data).layers(layer)
     rna, atac = (store.modality(data, name) for name in mods or (_only(data, "rna"), _only(data, "atac")))
     table = own_positions(rna) if positions is None else read_positions(positions)
     if table is None:
@@ -114,7 +112,7 @@ def links(
         raise ValueError(f"The peaks' names, such as {atac.adata.var_names[0]!r}, must be places like 'chr1:100-200'.")
     places, reasons = _place(names[columns], gene_ids(rna)[columns], table, peaks)
 
-    expressed, opened = rna.values(layers[rna.name]), atac.values(layers[atac.name])
+    expressed, opened = provenance.values(rna, layers[rna.name]), provenance.values(atac, layers[atac.name])
     for mod, values in ((rna, expressed), (atac, opened)):
         if values.found.scale != "counts" and values.found.n_detected.mean() > _DENSEST * mod.adata.n_vars:
             raise ValueError(
@@ -123,7 +121,8 @@ def links(
             )
     depths = [mod.to_whole(values.found.n_detected) for mod, values in ((rna, expressed), (atac, opened))]
     used = (depths[0] > 0) & (depths[1] > 0) & (True if mask_obs is None else store.mask(data, mask_obs))
-    batches = np.zeros(len(used), int) if batch_key is None else store.labels(data, batch_key, "batch_key").codes
+    batches = np.zeros(len(used), int) if batch_key is None else provenance.labels(batch_key, "batch_key").codes
+    provenance.column(mask_obs, "context")
     used &= batches >= 0
     checks.enough_cells(int(used.sum()), f"The selection, in both {rna.name!r} and {atac.name!r},")
     if expressed.found.is_linear:
@@ -143,7 +142,7 @@ def links(
         f"no peak within {window:,} bases is open in {min_cells} cells and closed in as many"
     )
     _require_some(reasons, names[columns])
-    background, strata = linking.draw_background(varying, n_open, np.random.default_rng(rng))
+    background, strata = linking.draw_background(varying, n_open, provenance.generator(rng))
     rows = np.flatnonzero(used[rna.rows])
     cells = rna.rows[rows]
     same_cells = Rows(opened.matrix, atac.measured_rows(opened)[cells])
@@ -172,8 +171,7 @@ def links(
         )
     own = pd.DataFrame({"gene": names[columns], **places._asdict()})[places.known]
     params = {"window": window, "batch_key": batch_key, "min_cells": min_cells, "genes": rna.name, "peaks": atac.name}
-    data.uns[key] = store.record(
-        data,
+    data.uns[key] = provenance.record(
         "tl.links",
         params,
         n_cells=int(used.sum()),

@@ -6,6 +6,7 @@ from .. import store
 from ..core.integrate import low_rank
 from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
+from ..store.points import representations, view
 
 
 @repeatable
@@ -47,17 +48,20 @@ def local_low_rank(
     True
     """
     data = data.copy() if copy else data
-    keys, seed = (
-        store.Keys.claim(data, key_added, "low_rank", "tl.local_low_rank"),
-        draw_seed(np.random.default_rng(rng)),
-    )
+    keys, shared = store.Keys.of(data, key_added, "low_rank"), store.Provenance(data)
+    seed = draw_seed(shared.generator(rng))
     results = []
-    for mod, view, rep in store.views(data, use_rep).values():
-        points, ranks = np.zeros_like(view.points), np.zeros(len(view.points), dtype=np.float32)
-        fit = low_rank.local_low_rank(view.points[view.measured], np.random.default_rng(seed))
-        points[view.measured], ranks[view.measured] = fit
-        results.append((mod.adata, points[mod.rows], ranks[mod.rows], rep))
-    for adata, points, ranks, rep in results:
+    for mod, rep in representations(data, use_rep):
+        store.Keys.claim(mod.adata, key_added, "low_rank", "tl.local_low_rank")
+        provenance = shared.of_modality(mod)
+        own = view(provenance, mod, rep)
+        points, ranks = np.zeros_like(own.points), np.zeros(len(own.points), dtype=np.float32)
+        fit = low_rank.local_low_rank(own.points[own.measured], np.random.default_rng(seed))
+        points[own.measured], ranks[own.measured] = fit
+        results.append((mod.adata, provenance, points[mod.rows], ranks[mod.rows], rep))
+    for adata, provenance, points, ranks, rep in results:
         adata.obsm[keys.obsm], adata.obs[keys.part("rank")] = points, ranks
-        adata.uns[keys.uns] = store.record(adata, "tl.local_low_rank", {"use_rep": rep})
+        adata.uns[keys.uns] = provenance.record(
+            "tl.local_low_rank", {"use_rep": rep}, obs=[keys.part("rank")], obsm=[keys.obsm]
+        )
     return data if copy else None

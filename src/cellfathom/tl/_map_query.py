@@ -13,9 +13,9 @@ from ..core.graph.walk import mean_over
 from ..core.parallel import repeatable
 from ..core.query import placing
 from ..core.seeds import Seed
+from ..steps.selection import analyse_selection
 from ..store.matching import match_modalities
 from ._matched import Matched
-from ._refit import refit
 
 UNKNOWN = "unknown"
 _FEWEST_TO_POOL, _SORTED = 50, 0.8
@@ -52,7 +52,7 @@ def map_query(
     max_novelty
         Cells that lie further off the reference than this are labelled `"unknown"`.
     humap_key
-        The `key_added` of the reference's `tl.humap`.
+        The `key_added` of the reference's `tl.humap`. The axes, weights, graph and clusters are those of that map.
     key_added
         Write to `obsm[key_added]`, and put `"<key_added>_"` before the names of the other slots.
     rng
@@ -78,29 +78,39 @@ def map_query(
         raise ValueError("The query is the reference itself, whose map would be replaced. Pass a copy as the query.")
     query = query.copy() if copy else query
     keys = store.Keys.of(query, key_added, "humap")
-    verdict = store.stored(reference, "integrated", "tl.integrate", any_cells=True)["modalities"]
-    layout = store.embedding(reference, store.Keys.of(reference, humap_key, "humap").obsm, "humap_key")
-    default = ["integrated_cluster"] if "integrated_cluster" in reference.obs else []
+    analysis = store.Defaults.behind_map(reference, humap_key)
+    integration = analysis.required_integration().fresh(any_cells=True)
+    verdict, humap, clusters = integration["modalities"], analysis.humap(), analysis.clusters()
+    if humap_key is None and humap is not None:
+        humap_key = humap.key
+    map_slot = store.Keys.of(reference, humap_key, "humap").obsm
+    layout = store.Provenance(reference).embedding(map_slot, "humap_key")
+    default = [clusters.key if clusters else "integrated_cluster"]
+    default = [name for name in default if name in reference.obs]
     names = default if labels is None else np.ravel(labels).tolist()
     known = {name: store.labels(reference, name, "labels") for name in names}
 
     mods = store.modalities(query)
-    layers, pairs = (
-        store.per_modality(layer, mods, "layer"),
-        match_modalities(store.without_tags(query), store.without_tags(reference)),
-    )
-    matched = [Matched.of(ours, theirs, layers[ours.name]) for ours, theirs in pairs]
+    provenance, own_analysis = store.Provenance(query), store.Defaults(query)
+    layers = own_analysis.layers(layer, mods, holding=store.ANY_VALUES)
+    integrated = [mod for mod in store.modalities(reference) if mod.name in verdict.index]
+    pairs = match_modalities(store.without_tags(query), integrated)
+    values = provenance.nonzero_values([ours for ours, _ in pairs], layers)
+    pairs = [(ours, theirs) for ours, theirs in pairs if ours.name in values]
+    matched = [
+        Matched.of(ours, values[ours.name], theirs, analysis.required_reduction(theirs)) for ours, theirs in pairs
+    ]
     old, new = zip(*(one.views() for one in matched), strict=True)
     if empty := np.count_nonzero(~np.any([view.measured for view in new], axis=0)):
         raise ValueError(f"{empty:,} cells of the query have no counts in the reference's features. Remove them.")
     weights = verdict["mean_weight"][[theirs.name for _, theirs in pairs]].to_numpy()
-    generator = np.random.default_rng(rng)
-    graph = sparse.csr_array(reference.obsp["integrated_connectivities"])
+    generator = provenance.generator(rng)
+    graph = sparse.csr_array(reference.obsp[integration["connectivities_key"]])
     found, novelty = placing.place(old, new, weights, graph, generator)
     if len(novelty) >= _FEWEST_TO_POOL:
-        clusters = _groups(query, layer, generator)
+        groups = _groups(own_analysis, layers, generator)
         telling = (one for one, weight in zip(matched, weights, strict=True) if weight > 0.1 * weights.max())
-        apart, shifted = np.max([one.unexplained(clusters, found, generator) for one in telling], axis=0)
+        apart, shifted = np.max([one.unexplained(groups, found, generator) for one in telling], axis=0)
         novelty = np.max([novelty, apart, shifted], axis=0).astype(np.float32)
         if np.mean(shifted > max_novelty) > 0.5:
             warnings.warn(
@@ -111,29 +121,39 @@ def map_query(
             )
 
     columns = {"novelty": novelty}
-    for name, groups in known.items():
-        shares, is_new = placing.vote(found, groups.codes, len(groups.categories)), novelty > max_novelty
+    for name, grouping in known.items():
+        shares, is_new = placing.vote(found, grouping.codes, len(grouping.categories)), novelty > max_novelty
         is_new |= ~shares.any(axis=1)
-        predicted = np.where(is_new, UNKNOWN, np.asarray(groups.categories)[shares.argmax(axis=1)])
-        columns[f"{name}_predicted"] = pd.Categorical(predicted, pd.unique(np.append(groups.categories, UNKNOWN)))
+        predicted = np.where(is_new, UNKNOWN, np.asarray(grouping.categories)[shares.argmax(axis=1)])
+        columns[f"{name}_predicted"] = pd.Categorical(predicted, pd.unique(np.append(grouping.categories, UNKNOWN)))
         columns[f"{name}_confidence"] = np.where(is_new, 0, shares.max(axis=1)).astype(np.float32)
-    joint = store.embedding(reference, "X_integrated")
+    joint = store.embedding(reference, integration.params["use_rep"])
 
+    joint_slot = "X_integrated" if keys.is_default else keys.part("integrated")
+    columns = {name if keys.is_default else keys.part(name): column for name, column in columns.items()}
     query.obsm[keys.obsm] = placing.position(found, layout)
-    query.obsm["X_integrated" if keys.is_default else keys.part("integrated")] = mean_over(found, joint)
-    for name, values in columns.items():
-        store.write_obs(query, name if keys.is_default else keys.part(name), values)
+    query.obsm[joint_slot] = mean_over(found, joint)
+    for name, column in columns.items():
+        store.write_obs(query, name, column)
     if keys.is_default:  # they described the positions that were just replaced
         query.uns.pop("humap", None)
         query.uns.pop("integrated", None)
-    covered = {one.ours.name: one.coverage for one in matched}
-    entry = store.record(query, "tl.map_query", {"max_novelty": max_novelty}, coverage=covered)
-    query.uns["map_query" if keys.is_default else keys.uns] = entry
+    query.uns["map_query" if keys.is_default else keys.uns] = provenance.record(
+        "tl.map_query",
+        {"max_novelty": max_novelty, "reference": (humap or integration)["id"]},
+        obs=columns,
+        obsm=[keys.obsm, joint_slot],
+        coverage={one.ours.name: one.coverage for one in matched},
+    )
     return query if copy else None
 
 
-def _groups(query: store.Data, layer: store.PerModality[str], rng: np.random.Generator) -> np.ndarray:
+def _groups(analysis: store.Defaults, layers: dict[str, str | None], rng: np.random.Generator) -> np.ndarray:
     """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
-    own = refit(query, np.ones(len(query.obs_names), dtype=bool), layer, rng)
+    query = analysis.data
+    batch_key = analysis.batch_key()
+    batches = None if batch_key is None else store.column(query, batch_key)
+    batch_keys = dict.fromkeys(layers, batch_key) if batches is not None and batches.notna().all() else {}
+    own = analyse_selection(query, np.ones(len(query.obs_names), dtype=bool), layers, batch_keys, None, rng)
     populations = by_size(own.merged(pieces := own.clusters(1.0, rng)))
     return populations if np.mean(populations == 0) > _SORTED else by_size(pieces)

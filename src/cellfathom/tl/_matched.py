@@ -18,7 +18,6 @@ from ..core.linalg import indicator, largest
 from ..core.query import novelty
 from ..core.reduce.reduction import Model
 from ..store.matching import match_features
-from ..store.points import REDUCED
 from ..store.results.reduction import unpack
 
 _LEAST_COVERAGE, _NEARLY_ALL = 0.5, 0.95
@@ -34,6 +33,7 @@ class Matched:
 
     ours: store.Modality
     theirs: store.Modality
+    reduction: store.Result
     model: Model
     values: Values
     table: np.ndarray
@@ -41,10 +41,10 @@ class Matched:
     coverage: float
 
     @classmethod
-    def of(cls, ours: store.Modality, theirs: store.Modality, layer: str | None) -> Matched:
+    def of(cls, ours: store.Modality, values: Values, theirs: store.Modality, reduction: store.Result) -> Matched:
         """Match the features, and refuse a query that cannot be compared."""
-        (model, features), values = unpack(theirs), ours.values(layer)
-        params = theirs.adata.uns["reduced"]["params"]
+        model, features = unpack(reduction)
+        params = reduction.params
         if values.found.scale != params["values"]:
             raise ValueError(
                 f"The reference's {theirs.name!r} was fitted on {params['values']} values, but the query holds "
@@ -61,9 +61,8 @@ class Matched:
                 f"The query's {ours.name!r} has features for only {share(table):.0%} of the reference's signal. Use "
                 f"the same sort of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
             )
-        source, known = params.get("layer"), None
-        is_held = theirs.adata.X is not None if source is None else source in theirs.adata.layers
-        if is_held and share(own) > _NEARLY_ALL and (held := theirs.values(source)).found.scale == params["values"]:
+        held, known = _fitted_values(reduction, theirs) if share(own) > _NEARLY_ALL else None, None
+        if held is not None:
             known = held, np.where(np.isin(own, table), own, -1).astype(np.int32)
         else:
             warnings.warn(
@@ -71,14 +70,15 @@ class Matched:
                 "Without them, types that it lacks can go unnoticed, and features that the query lacks do more harm.",
                 stacklevel=4,
             )
-        return cls(ours, theirs, model, values, table, known, share(table))
+        return cls(ours, theirs, reduction, model, values, table, known, share(table))
 
     def views(self) -> tuple[View, View]:
         """The reference's and the query's cells on the reference's axes. What the query lacks, both go without."""
         if self.known is not None and self.coverage < _NEARLY_ALL:
             old = self.model.project(self.known[0].matrix, self.known[1])
         else:
-            key = f"{REDUCED}_uncorrected" if f"{REDUCED}_uncorrected" in self.theirs.adata.obsm else REDUCED
+            key = store.Keys.of(self.theirs.adata, self.reduction.key, "reduced").obsm
+            key = f"{key}_uncorrected" if f"{key}_uncorrected" in self.theirs.adata.obsm else key
             old = store.embedding(self.theirs.adata, key)
         new = self.model.project(self.values.matrix, self.table, self._converter())
         old, new = self.theirs.to_whole(old), self.ours.to_whole(new)
@@ -108,7 +108,7 @@ class Matched:
 
         Either side may have been cut to some features, so totals are compared by the typical abundant feature.
         """
-        entry = self.theirs.adata.uns["reduced"]["model"]
+        entry = self.reduction["model"]
         if "unlogged_mean" not in entry:
             return np.asarray
         shared = self.table >= 0
@@ -120,3 +120,14 @@ class Matched:
             return lambda stored: stored * gain
         own_base, base = float(self.values.normaliser.log_of_base), float(entry["log_of_base"])
         return lambda stored: np.log1p(np.expm1(stored * own_base) * gain) / base
+
+
+def _fitted_values(reduction: store.Result, mod: store.Modality) -> Values | None:
+    """The values that a reduction was fitted to, if the modality still holds them."""
+    layer = reduction.params.get("layer")
+    if mod.adata.X is None if layer is None else layer not in mod.adata.layers:
+        return None
+    try:
+        return reduction.read_again(mod)
+    except store.StaleError:
+        return None

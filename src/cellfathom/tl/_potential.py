@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import numpy as np
-
 from .. import store
 from ..core import checks
 from ..core.parallel import repeatable
@@ -59,10 +57,10 @@ def potential(
     data = data.copy() if copy else data
     checks.whole("n_components", n_components, 1, 100)
     checks.whole("t", t)
-    keys, generator = store.Keys.claim(data, key_added, "potential", "tl.potential"), np.random.default_rng(rng)
-    graph, points = graph_and_points(data, use_rep, neighbors_key, generator)
+    keys, provenance = store.Keys.claim(data, key_added, "potential", "tl.potential"), store.Provenance(data)
+    generator = provenance.generator(rng)
+    graph, points = graph_and_points(provenance, use_rep, neighbors_key, generator)
     data.obsm[keys.obsm], t = potential_embedding(graph, points, n_components, t, generator)
-    data.uns[keys.uns] = store.record(
-        data, "tl.potential", {"t": t, "use_rep": use_rep, "neighbors_key": neighbors_key}
-    )
+    params = {"t": t, "use_rep": use_rep, "neighbors_key": neighbors_key}
+    data.uns[keys.uns] = provenance.record("tl.potential", params, obsm=[keys.obsm])
     return data if copy else None

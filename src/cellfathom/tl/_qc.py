@@ -40,11 +40,9 @@ def flag_clusters(
     data = data.copy() if copy else data
     store.modalities(data)
     default = flags_key(groupby)
-    key, groups = store.Keys.of(data, key_added, default).uns, store.labels(data, groupby)
+    provenance = store.Provenance(data)
+    key, groups = store.Keys.of(data, key_added, default).uns, provenance.labels(groupby)
     if key in qc.RESERVED:
         raise ValueError(f"`key_added` is {key!r}, which cf.pp.qc uses. Choose another name.")
-    found = qc.findings(data, groups)
-    flags = [(group, one.reasons[group]) for group in groups.categories for one in found if group in one.reasons]
-    table = qc.text_table(group=[group for group, _ in flags], reason=[reason for _, reason in flags])
-    data.uns[qc.KEY] = {**data.uns[qc.KEY], key: table}
+    qc.write_flags(provenance, key, groupby, qc.flags(data, groups))
     return data if copy else None

@@ -51,7 +51,8 @@ def quasi_zoom(
     groupby
         The column of `obs` whose groups `mask_obs` names.
     use_rep
-        The entry of `obsm` to fit. By default the one that `basis` was fitted to if it is a sheet, or `"X_integrated"`.
+        The entry of `obsm` to fit. By default the one that `basis` was fitted to if it is a sheet, or else
+        the joint space of its analysis.
     shape, schedule, rng, copy
         As in `tl.elastic_map`.
     resolution, merge
@@ -75,10 +76,13 @@ def quasi_zoom(
     """
     data = data.copy() if copy else data
     checks.positive("resolution", resolution)
-    keys, generator = store.Keys.claim(data, key_added, "", "tl.quasi_zoom"), np.random.default_rng(rng)
+    keys, provenance = store.Keys.claim(data, key_added, "", "tl.quasi_zoom"), store.Provenance(data)
+    generator = provenance.generator(rng)
     rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
-    use_rep = use_rep or inherited or "X_integrated"
-    points = store.embedding(data, use_rep, partial=True)[rows]
+    integration = store.Defaults.behind_embedding(data, basis).integration()
+    use_rep = use_rep or inherited or (integration.params["use_rep"] if integration else "X_integrated")
+    points = provenance.embedding(use_rep, partial=True)[rows]
+    provenance.column(None if mask_obs is None else groupby, "context")
     if lacking := np.count_nonzero(np.isnan(points[:, 0])):
         raise ValueError(f"{lacking:,} of the selected cells are missing in {use_rep!r}. Set another `use_rep`.")
 
@@ -92,5 +96,12 @@ def quasi_zoom(
     write_sheet(data, keys, placed, rows)
     store.write_obs(data, keys.part("cluster"), groups)
     params |= {"parent": basis, "resolution": resolution, "merge": merge}
-    data.uns[keys.uns] = store.record(data, "tl.quasi_zoom", params, n_clusters=len(groups.categories), **contents)
+    data.uns[keys.uns] = provenance.record(
+        "tl.quasi_zoom",
+        params,
+        obs=[keys.part("cluster"), keys.part("residual")],
+        obsm=[keys.obsm],
+        n_clusters=len(groups.categories),
+        **contents,
+    )
     return data if copy else None

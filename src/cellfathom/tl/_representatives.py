@@ -58,10 +58,8 @@ def representatives(
     checks.one_of("window", window, range(1, 16, 2))
     if cell_size is not None and n_representatives is not None:
         raise ValueError("Set `cell_size` or `n_representatives`, not both: each decides the other.")
-    keys, layout = (
-        store.Keys.claim(data, key_added, DEFAULT_KEY, "tl.representatives"),
-        store.embedding(data, basis, "basis", partial=True),
-    )
+    keys, provenance = store.Keys.claim(data, key_added, DEFAULT_KEY, "tl.representatives"), store.Provenance(data)
+    layout = provenance.embedding(basis, "basis", partial=True)
     shown = np.flatnonzero(np.isfinite(layout[:, 0]))
     if layout.shape[1] < 2 or not len(shown):
         raise ValueError(f"{basis!r} places {len(shown):,} cells in {layout.shape[1]} dimensions. Name a 2-D `basis`.")
@@ -74,5 +72,5 @@ def representatives(
         found = by_count(points, n_representatives, int(window))
 
     params = {"basis": basis, "cell_size": found.side, "n_representatives": n_representatives, "window": window}
-    write_representatives(data, keys, shown, points, found, params)
+    write_representatives(provenance, keys, shown, points, found, params)
     return data if copy else None

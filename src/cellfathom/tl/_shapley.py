@@ -15,7 +15,7 @@ from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed, sample_rows
 from ..core.shapley.centroids import Space, explain
 from ..store.results.hierarchy import Hierarchy
-from ..store.results.shapley import fitted_weights, pack_shapley
+from ..store.results.shapley import fitted_weights, keep_explanation, pack_shapley
 
 
 @repeatable
@@ -65,7 +65,8 @@ def shapley(
     n_permutations
         Random orders of the features. Four times as many halve the error. Up to 14 features need none, and are exact.
     layer
-        The layer to read instead of X, or a mapping from modality to layer. Counts are log-normalised on the fly.
+        The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
+        Counts are log-normalised on the fly.
     key_added
         Write to `uns[key_added]`.
     rng
@@ -76,7 +77,7 @@ def shapley(
     Returns
     -------
     `uns["shapley"]`. Its tables `features`, `modalities` and `groups` sum up each group. Read the cells' values with
-    `get.shapley`.
+    `get.shapley`. Without `key_added`, an explanation of another column moves to the key `"shapley_of_<column>"`.
 
     Examples
     --------
@@ -89,15 +90,18 @@ def shapley(
     for name, value in {"n_cells": n_cells, "n_features": n_features, "n_permutations": n_permutations}.items():
         checks.whole(name, 0 if value is None and name != "n_cells" else value)
     mods, key = store.modalities(data), store.Keys.claim(data, key_added, "shapley", "tl.shapley").uns
-    layers, grouping = store.per_modality(layer, mods, "layer"), store.labels(data, groupby)
-    shares, generator = _shares(data, groupby, weights, mods), np.random.default_rng(rng)
+    provenance, defaults = store.Provenance(data), store.Defaults.behind_column(data, groupby)
+    layers, grouping = defaults.layers(layer, mods), provenance.labels(groupby)
+    shares, generator = _shares(defaults, weights, mods), provenance.generator(rng)
     eligible = np.ones(len(grouping), dtype=bool)
     if level != 0:
         hierarchy = Hierarchy.of(data, humap_key)
         level = hierarchy.resolve(level)
+        provenance.context(hierarchy.entry)
         eligible = hierarchy.landmark_rows(level) == np.arange(len(grouping))
 
-    values = [mod.values(layers[mod.name]) for mod in mods]
+    measured = provenance.nonzero_values(mods, layers)
+    mods, values = [mod for mod in mods if mod.name in measured], list(measured.values())
     own_rows = [mod.measured_rows(read) for mod, read in zip(mods, values, strict=True)]
     players = _large_groups(grouping, np.max(own_rows, axis=0) >= 0, groupby)
     codes, names = players.codes.astype(np.int64), players.categories
@@ -120,17 +124,19 @@ def shapley(
     results = {names[number]: (number, samples[number], one) for number, one in zip(numbers, found, strict=True)}
     params: dict[str, Any] = {"groupby": groupby, "n_cells": n_cells, "level": level, "n_permutations": n_permutations}
     params |= {"weights": shares, "layer": {name: used for name, used in layers.items() if used} or None}
-    data.uns[key] = pack_shapley(data, mods, spaces, results, params)
+    if key_added is None:
+        keep_explanation(data, key, groupby)
+    data.uns[key] = pack_shapley(provenance, mods, spaces, results, params)
     return data if copy else None
 
 
 def _shares(
-    data: store.Data, groupby: str, weights: Mapping[str, float] | None, mods: Sequence[store.Modality]
+    defaults: store.Defaults, weights: Mapping[str, float] | None, mods: Sequence[store.Modality]
 ) -> dict[str, float]:
     """Each modality's weight, as a share of all."""
     names = [mod.name for mod in mods]
     if weights is None:
-        weights = fitted_weights(data, groupby) if len(mods) > 1 else None
+        weights = fitted_weights(defaults) if len(mods) > 1 else None
         if weights is not None and (unknown := set(names) - set(weights)):
             warnings.warn(
                 f"{sorted(unknown)} took no part in the integration: set `weights` to count it.", stacklevel=4

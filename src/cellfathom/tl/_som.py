@@ -58,20 +58,22 @@ def som(
     """
     data = data.copy() if copy else data
     checks.positive("sigma", sigma)
-    keys, points = store.Keys.claim(data, key_added, "som", "tl.som"), store.embedding(data, use_rep)
+    keys, provenance = store.Keys.claim(data, key_added, "som", "tl.som"), store.Provenance(data)
+    points = provenance.embedding(use_rep)
     grid, plane = grid_for(points, use_rep, shape, kohonen.default_nodes(len(points)))
 
-    found = kohonen.fit(points, grid, plane, sigma, np.random.default_rng(rng))
+    found = kohonen.fit(points, grid, plane, sigma, provenance.generator(rng))
     layout = kohonen.positions(points, found, grid)
     in_plane = analyse(points, GroupNeighbourhoods.of(found.owners, grid.adjacency())).scores(points, 2)
     used, codes = np.unique(found.owners, return_inverse=True)
 
     data.obsm[keys.obsm], data.obsm[keys.part("contiguity")] = layout, in_plane
     store.write_obs(data, keys.part("node"), pd.Categorical.from_codes(codes, list(map(str, used))), share=True)
-    data.uns[keys.uns] = store.record(
-        data,
+    data.uns[keys.uns] = provenance.record(
         "tl.som",
         {"use_rep": use_rep, "shape": np.array(grid), "sigma": sigma},
+        obs=[keys.part("node")],
+        obsm=[keys.obsm, keys.part("contiguity")],
         prototypes=found.prototypes,
         quantisation_error=found.quantisation_error,
         topographic_error=found.topographic_error,

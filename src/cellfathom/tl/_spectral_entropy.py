@@ -54,16 +54,15 @@ def spectral_entropy(
     """
     data = data.copy() if copy else data
     checks.whole("t_max", t_max, 3, 1_000)
-    key, seed = (
-        store.Keys.claim(data, key_added, "spectral_entropy", "tl.spectral_entropy").uns,
-        draw_seed(np.random.default_rng(rng)),
-    )
+    key = store.Keys.claim(data, key_added, "spectral_entropy", "tl.spectral_entropy").uns
+    provenance = store.Provenance(data)
+    seed = draw_seed(provenance.generator(rng))
     curves = {
         name: entropy.spectral_entropy(
             walk_on(view.normalised().points[view.measured]), np.random.default_rng(seed), t_max
         )
-        for name, (_, view, _) in store.views(data, use_rep).items()
+        for name, (_, view, _) in store.views(provenance, use_rep).items()
     }
     knees = {name: entropy.knee(curve) for name, curve in curves.items()}
-    data.uns[key] = store.record(data, "tl.spectral_entropy", {"t_max": t_max}, entropy=curves, knee=knees)
+    data.uns[key] = provenance.record("tl.spectral_entropy", {"t_max": t_max}, entropy=curves, knee=knees)
     return data if copy else None

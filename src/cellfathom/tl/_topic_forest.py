@@ -76,7 +76,10 @@ def topic_forest(
     if threshold is not None and not -1 <= threshold <= 1:
         raise ValueError(f"`threshold` is a cosine, so it must lie from -1 to 1, not {threshold}.")
     keys, when = store.Keys.claim(data, key_added, "forest", "tl.topic_forest"), times(data, time_key)
-    points = store.embedding(data, use_rep, partial=True)
+    provenance = store.Provenance(data)
+    provenance.column(time_key)
+    provenance.column(groupby, "context")
+    points = provenance.embedding(use_rep, partial=True)
     grouping = None if groupby is None else store.labels(data, groupby)
     cells = np.flatnonzero(np.isfinite(when) & np.isfinite(points[:, 0]))
     cells = cells[np.argsort(when[cells], kind="stable")]
@@ -93,17 +96,14 @@ def topic_forest(
     layout = polar.lay_out(forest, points, steps if radius == "time" else forest.depth)
     codes = None if grouping is None else grouping.codes[cells].astype(np.int64)
     params = {"time_key": time_key, "use_rep": use_rep, "threshold": threshold, "decay": decay, "groupby": groupby}
-    entry = store.record(
-        data,
-        "tl.topic_forest",
-        {**params, "radius": radius},
-        measures=measures(links, threshold, when, codes),
-        sweep=pd.DataFrame([measures(links, other, when, codes) for other in _SWEPT_THRESHOLDS]),
-    )
+    contents = {
+        "measures": measures(links, threshold, when, codes),
+        "sweep": pd.DataFrame([measures(links, other, when, codes) for other in _SWEPT_THRESHOLDS]),
+    }
     if grouping is not None:
-        entry["transitions"] = _transitions(grouping[cells], forest.parents)
+        contents["transitions"] = _transitions(grouping[cells], forest.parents)
 
-    write_forest(data, keys, cells, forest, layout, entry)
+    write_forest(provenance, keys, cells, forest, layout, {**params, "radius": radius}, **contents)
     return data if copy else None
 
 

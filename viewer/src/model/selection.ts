@@ -13,7 +13,7 @@ export interface Selection {
 }
 
 export function groupId(grouping: Grouping, group: Group): string {
-  return JSON.stringify([grouping.name, group.label]);
+  return JSON.stringify([grouping.name, group.label, group.fingerprint]);
 }
 
 export function groupTitle(grouping: Grouping, group: Group): string {
@@ -30,7 +30,7 @@ export function selectGroup(grouping: Grouping, { codes, missing }: Channel, cod
     cells: maskOf(codes.length, (cell) => codes[cell] === code),
     size: group.size,
     rest: () => maskOf(codes.length, (cell) => codes[cell] !== code && codes[cell] !== missing),
-    origin: [grouping.name, group.label],
+    origin: [grouping.name, group.label, group.fingerprint],
     group,
   };
 }

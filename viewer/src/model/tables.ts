@@ -20,8 +20,14 @@ export function annotationTable(barcodes: string[], names: Naming[], isSample: b
     return naming ? [[barcode, naming.name]] : [];
   });
   if (!isSample) return [["barcode", "annotation"], ...cells];
-  const groups = names.flatMap(({ name, origin }) => (origin ? [["", name, ...origin]] : []));
-  return [["barcode", "annotation", "column", "group"], ...groups, ...cells.map((row) => [...row, "", ""])];
+  const groups = names.flatMap(({ name, origin }) =>
+    origin ? [["", name, origin[0], origin[1], origin[2] ?? ""]] : [],
+  );
+  return [
+    ["barcode", "annotation", "column", "group", "fingerprint"],
+    ...groups,
+    ...cells.map((row) => [...row, "", "", ""]),
+  ];
 }
 
 export function download(filename: string, rows: string[][]): void {

@@ -55,6 +55,8 @@ export interface Group {
   label: string;
   colour: string;
   size: number;
+  /** Tells `cf.read_annotations` whether the group still has these cells. */
+  fingerprint: string;
   markers?: Marker[];
   shapley?: Contribution[];
   flags?: string[];
@@ -108,7 +110,7 @@ export interface Naming {
   size: number;
   bits: string;
   /** The column and label, if the cells are a whole group. */
-  origin?: [string, string];
+  origin?: [column: string, group: string, fingerprint?: string];
 }
 
 export interface Host {

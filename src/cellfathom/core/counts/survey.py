@@ -19,6 +19,10 @@ LARGEST_LOG = 20.0
 """No logarithm of a normalised count is larger: log2 of a million."""
 
 
+class OnlyZerosError(ValueError):
+    """A matrix holds nothing but zeros."""
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a matrix holds.
@@ -65,7 +69,7 @@ def survey(matrix: Matrix, name: str) -> Survey:
             "Remove those cells from this modality, or use a layer that holds the raw counts."
         )
     if not detected.any():
-        raise ValueError(f"{name} holds only zeros. Leave this modality out, or use a layer that holds the counts.")
+        raise OnlyZerosError(f"{name} holds only zeros. Leave this modality out, or use a layer that holds the counts.")
     scale: Scale = (
         "scaled" if negative.any() else "counts" if not fractional.any() else "linear" if large.any() else "log"
     )

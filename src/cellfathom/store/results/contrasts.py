@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,12 @@ import pandas as pd
 
 from ...core.linalg import largest
 from ...core.markers.contrast import Statistics
-from ..annotations import column, labels
-from ..containers import Data, Modality
-from ..slots import record, stored
+from ..annotations import labels
+from ..containers import Data, Modality, modalities, modality
+from ..provenance import Provenance
+from ..resolver import Result, find, required, stored
+from ..slots import kept_key
+from ..sources import groups_of
 
 N_MARKERS = 100
 """The default length of the rankings kept in scanpy's format."""
@@ -21,7 +24,13 @@ MODES = ("rest", "closest")
 
 
 def write_contrast(
-    mod: Modality, key: str, found: Statistics, groups: Sequence[str], params: dict[str, Any], **contents: Any
+    provenance: Provenance,
+    mod: Modality,
+    key: str,
+    found: Statistics,
+    groups: Sequence[str],
+    params: dict[str, Any],
+    **contents: Any,
 ) -> None:
     """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
     for name, values in found._asdict().items():
@@ -34,8 +43,7 @@ def write_contrast(
     def top(values: np.ndarray) -> np.ndarray:
         return np.take_along_axis(values, order, axis=0)
 
-    mod.adata.uns[key] = record(
-        mod.adata,
+    mod.adata.uns[key] = provenance.record(
         "tl.contrast",
         {"use_raw": False, "corr_method": "benjamini-hochberg", **params},
         groups=np.array(groups, dtype=object),
@@ -53,45 +61,70 @@ def is_marker(table: pd.DataFrame) -> pd.Series:
     return (table["t"] > 0) & (table["auc"] > 0.5) & (table["log10_p"] < np.log10(0.05))
 
 
-def memberships(barcodes: pd.Index, grouping: pd.Categorical) -> pd.Series:
-    """For each group in use, a hash of its barcodes. It survives reordering the cells and renaming the group."""
-    sums = np.zeros(len(grouping.categories) + 1, dtype=np.int64)
-    np.add.at(sums, grouping.codes, pd.util.hash_array(barcodes.to_numpy(object), categorize=False).view(np.int64))
-    return pd.Series(sums[:-1], grouping.categories).iloc[np.unique(grouping.codes[grouping.codes >= 0])]
+def explained_column(result: Result) -> str:
+    """The column whose groups a contrast is about. With `mask_obs`, its `groupby` is a copy of that one."""
+    return result.params.get("copied_from", result.params["groupby"])
 
 
-def fingerprint(data: Data, grouping: pd.Categorical) -> np.ndarray:
-    """Numbers that change if, and only if, any cell changes its group."""
-    return np.sort(memberships(data.obs_names, grouping))
+def describes_its_groups(params: Mapping[str, Any]) -> bool:
+    """Whether a contrast gives the markers of a column's groups: each against the rest, among all cells."""
+    return params["reference"] == "rest" and params.get("copied_from") is None
 
 
-def renamed(key: str, entry: dict[str, Any], barcodes: pd.Index, grouping: pd.Categorical) -> dict[str, str]:
-    """What each of the entry's `labels` is called now, by its `memberships`, unless a cell has changed its group."""
-    now, params = memberships(barcodes, grouping), entry["params"]
-    if not np.array_equal(np.sort(now), np.sort(entry["memberships"])):
-        raise ValueError(
-            f"{key!r} is stale: obs[{params.get('copied_from', params['groupby'])!r}] or the barcodes have changed "
-            f"since. Run cf.{entry['made_by']} again."
-        )
-    return dict(zip(entry["labels"], now.index[pd.Index(now).get_indexer(entry["memberships"])], strict=True))
+def keep_markers(data: Data, mod: Modality, key: str, params: Mapping[str, Any], *, all_groups: bool) -> None:
+    """Before a contrast with `params` is written, move the markers that it would replace to a key of their own."""
+    is_renewed = describes_its_groups(params) and all_groups
+    if is_renewed and find(data, kept_key(key, params["groupby"]), "tl.contrast", mod=mod):
+        _move(mod, kept_key(key, params["groupby"]), None)
+    earlier = find(data, key, "tl.contrast", mod=mod)
+    if earlier is None or not describes_its_groups(earlier.params) or earlier.staleness():
+        return
+    column = earlier.params["groupby"]
+    is_replaced = column == f"{key}_group" or (is_renewed and column == params["groupby"])
+    occupant = find(data, kept_key(key, column), "tl.contrast", mod=mod)
+    if occupant is None:
+        has_room = kept_key(key, column) not in mod.adata.uns
+    else:
+        has_room = bool(occupant.staleness()) or len(occupant["groups"]) <= len(earlier["groups"])
+    if has_room and not is_replaced:
+        _move(mod, key, kept_key(key, column))
 
 
-def contrasted_groups(data: Data, params: dict[str, Any]) -> pd.Categorical:
-    """The groups of a contrast as they are now. With `mask_obs` they are a copy of a column, which may have changed."""
-    grouping = labels(data, params["groupby"])
-    if "copied_from" not in params or column(data, params["copied_from"]) is None:
-        return grouping
-    source = labels(data, params["copied_from"])
-    return pd.Categorical.from_codes(np.where(grouping.codes >= 0, source.codes, -1), source.categories)
+def _move(mod: Modality, key: str, new_key: str | None) -> None:
+    """Give a contrast another key or, with None, remove it."""
+    for slot, suffixes in ((mod.adata.uns, [""]), (mod.adata.varm, [f"_{name}" for name in Statistics._fields])):
+        for suffix in suffixes:
+            moved = slot.pop(key + suffix, None)
+            if new_key is not None and moved is not None:
+                slot[new_key + suffix] = moved
+
+
+def contrasted(data: Data, key: str, mod: str | None) -> list[Modality]:
+    """One modality, or by default all that took part in a contrast."""
+    if mod is not None:
+        return [modality(data, mod)]
+    mods = modalities(data)
+    taking_part = [one for one in mods if find(data, key, "tl.contrast", mod=one)]
+    if not taking_part:
+        required(data, key, "tl.contrast", mod=mods[0])
+    return taking_part
+
+
+def contrasted_groups(data: Data, params: Mapping[str, Any]) -> pd.Categorical:
+    """The groups of a contrast as they are now."""
+    within = params["groupby"] if "copied_from" in params else None
+    grouping = groups_of(data, None, params.get("copied_from", params["groupby"]), within)
+    return labels(data, params["groupby"]) if grouping is None else grouping
 
 
 def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
     """One modality's entry, with the groups under their present names, and its statistics, unless they are stale."""
-    entry = stored(mod.adata, key, "tl.contrast")
-    params = entry["params"]
-    if column(data, params["groupby"]) is not None:
-        names = renamed(key, entry, mod.adata.obs_names, contrasted_groups(data, params)[mod.rows])
-        reference = params["reference"] if params["reference"] in MODES else names[params["reference"]]
-        groups = np.array([names[group] for group in entry["groups"]], dtype=object)
-        entry = {**entry, "groups": groups, "params": {**params, "reference": reference}}
+    result = stored(data, key, "tl.contrast", mod=mod)
+    names, reference = result.present_names(explained_column(result)), result.params["reference"]
+    entry = {
+        **result,
+        "labels": np.array(list(names.values()), dtype=object),
+        "groups": np.array([names[group] for group in result["groups"]], dtype=object),
+        "params": {**result.params, "reference": reference if reference in MODES else names[reference]},
+    }
     return entry, Statistics(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Statistics._fields))

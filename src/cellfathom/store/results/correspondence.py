@@ -10,10 +10,10 @@ import pandas as pd
 
 from ...core.ordination.analysis import Validated
 from ...core.ordination.regions import Regions, differences
-from ..annotations import column, labels
 from ..containers import Data, Modality
-from ..slots import Keys, record, stored
-from .contrasts import memberships, renamed
+from ..provenance import Provenance
+from ..resolver import stored
+from ..slots import Keys
 
 REPLICATED_FEATURES = 100
 """Every feature has an ellipse. The replicates, which hulls need, are kept for this many."""
@@ -21,7 +21,7 @@ _MOST_COMPARED = 100
 
 
 def write_correspondence(
-    data: Data, mod: Modality, keys: Keys, found: Validated, names: Sequence[str], params: dict[str, Any]
+    provenance: Provenance, mod: Modality, keys: Keys, found: Validated, names: Sequence[str], params: dict[str, Any]
 ) -> None:
     """Write the rows that have `names`, and the features in falling order of their contribution to the axes."""
     rows = Regions(*(part[: len(names)] for part in found.rows))
@@ -44,20 +44,17 @@ def write_correspondence(
         first, second, distance, p_value = differences(rows)
         table = {"first": named[first], "second": named[second], "distance": distance, "p_value": p_value}
         contents["differences"] = pd.DataFrame(table)
-    if params["groupby"] is not None:
-        known = memberships(data.obs_names, labels(data, params["groupby"]))
-        contents |= {"labels": known.index.to_numpy(object), "memberships": known.to_numpy()}
-    data.obsm[keys.obsm] = mod.to_whole(found.scores, np.nan)
-    data.uns[keys.uns] = record(data, "tl.correspondence", params, **contents)
+    provenance.data.obsm[keys.obsm] = mod.to_whole(found.scores, np.nan)
+    provenance.data.uns[keys.uns] = provenance.record("tl.correspondence", params, obsm=[keys.obsm], **contents)
 
 
 def read_correspondence(data: Data, key: str | None) -> tuple[dict[str, Any], Regions, Regions]:
     """The entry, with the groups' present names, and the regions of its rows and features, unless they are stale."""
     key = Keys.of(data, key, "correspondence").uns
-    entry = stored(data, key, "tl.correspondence")
-    groupby = entry["params"].get("groupby")
-    if groupby is not None and column(data, groupby) is not None:
-        names = renamed(key, entry, data.obs_names, labels(data, groupby))
+    result = stored(data, key, "tl.correspondence")
+    entry = dict(result)
+    if "groupby" in result.params:
+        names = result.present_names(result.params["groupby"])
         entry = {
             **entry,
             "rows": {**entry["rows"], "names": np.array([names[old] for old in entry["rows"]["names"]], object)},

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from mudata import MuData
 from scipy import sparse
 
 from ...core.counts.values import Values
@@ -13,14 +16,16 @@ from ...core.denoise.trend import Prior
 from ...core.graph.walk import Walk
 from ...core.linalg import indicator
 from ..containers import Data, Modality
-from ..slots import graph, stored
+from ..resolver import Result, find, required
+from ..slots import graph
+from ..sources import Source, as_table
 
 KEY = "denoise"
 
 
-def joint_walk(data: Data, neighbors_key: str) -> Walk:
+def joint_walk(graph: sparse.csr_array) -> Walk:
     """The walk to average over. Its weights are flattened, since more neighbours mean less noise."""
-    return Walk.on(graph(data, neighbors_key)[0].sqrt())
+    return Walk.on(graph.sqrt())
 
 
 def counts_of(mod: Modality, values: Values, features: np.ndarray) -> sparse.csc_array:
@@ -46,21 +51,37 @@ def pack(fitted: Fitted) -> tuple[np.ndarray, dict[str, Any]]:
     }
 
 
+def denoisers(data: Data) -> dict[str, Result]:
+    """Each modality's denoiser, stale or not. Each has a record of its own, as they can be fitted apart."""
+    whole = find(data, KEY, "tl.denoise")
+    if whole is None:
+        return {}
+    return {name: Result(data, KEY, _own_record(whole, name)) for name in whole["modalities"]}
+
+
+def _own_record(whole: Result, name: str) -> Mapping[str, Any]:
+    """In format 1, all modalities shared one record and one geometry."""
+    entry = whole["modalities"][name]
+    if "format_version" in entry:
+        return entry
+    place = name if isinstance(whole.data, MuData) else ""
+    layer = Source("input", "layer", place, entry.get("layer", ""), json.dumps({"scale": entry["values"]}))
+    shared = {part: value for part, value in whole.items() if part != "modalities"}
+    return {**shared, **entry, "geometry": KEY, "provenance": as_table([*whole.sources, layer])}
+
+
 def read_denoiser(data: Data, mod: Modality) -> tuple[Denoiser, Values]:
     """One modality's denoiser, and the matrix that it was fitted to."""
-    entry = stored(data, KEY, "tl.denoise")
-    if mod.name not in entry["modalities"]:
+    required(data, KEY, "tl.denoise")
+    own = denoisers(data).get(mod.name)
+    if own is None:
         raise KeyError(f"Modality {mod.name!r} has no denoiser. Run cf.tl.denoise with mod={mod.name!r}.")
-    own = entry["modalities"][mod.name]
-    values = mod.values(own.get("layer"))
-    if values.found.scale != own["values"]:
-        raise ValueError(
-            f"The denoiser of {mod.name!r} is stale: it was fitted to {own['values']} values, and they are now "
-            f"{values.found.scale}. Run cf.tl.denoise again, with the `layer` that holds the counts."
-        )
-    patches, cells = np.ravel(data.obsm[f"{KEY}_patches"]).astype(int), np.asarray(data.obsm[f"{KEY}_{mod.name}_cells"])
-    walk = joint_walk(data, entry["params"]["neighbors_key"])
-    geometry = Geometry(walk, np.asarray(data.obsm[f"{KEY}_basis"]), indicator(patches, patches.max() + 1))
+    values = own.fresh().read_again(mod)
+    patches = np.ravel(data.obsm[f"{own['geometry']}_patches"]).astype(int)
+    cells = np.asarray(data.obsm[f"{KEY}_{mod.name}_cells"])
+    walk = joint_walk(graph(data, own.params["neighbors_key"])[0])
+    basis = np.asarray(data.obsm[f"{own['geometry']}_basis"])
+    geometry = Geometry(walk, basis, indicator(patches, patches.max() + 1))
     prior = Prior(**own["prior"]) if "prior" in own else None
     return Denoiser(
         geometry,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..annotations import column, labels, mask
 from ..containers import Data
-from ..slots import entries_by
+from ..resolver import find_all
 from .hierarchy import Hierarchy
 
 
@@ -57,7 +57,7 @@ def parent_of(data: Data, key: str) -> str | None:
 def enclosing(data: Data, selected: np.ndarray, own_key: str) -> str | None:
     """The smallest stored drill-down that holds all of a selection and more."""
     sizes = {}
-    for key in entries_by(data, "tl.drill_down", "tl.quasi_zoom"):
+    for key in (result.key for result in find_all(data, "tl.drill_down", "tl.quasi_zoom")):
         if key != own_key and key in data.obsm and f"{key}_cluster" in data.obs:
             cells = cells_of(data, key)
             if cells[selected].all() and cells.sum() > selected.sum():

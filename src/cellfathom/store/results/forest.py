@@ -13,7 +13,9 @@ from ...core.trajectory.directions import Directions
 from ...core.trajectory.forest import Forest
 from ..annotations import required_column, write_obs
 from ..containers import Data, Modality, modalities
-from ..slots import Keys, embedding, maker, record, stored
+from ..provenance import Provenance
+from ..resolver import Result, required, stored
+from ..slots import Keys, embedding, maker
 from .hierarchy import scattered
 
 N_ARROWS = 100
@@ -38,9 +40,16 @@ def times(data: Data, key: str) -> np.ndarray:
 
 
 def write_forest(
-    data: Data, keys: Keys, cells: np.ndarray, forest: Forest, layout: np.ndarray, entry: dict[str, Any]
+    provenance: Provenance,
+    keys: Keys,
+    cells: np.ndarray,
+    forest: Forest,
+    layout: np.ndarray,
+    params: dict[str, Any],
+    **contents: Any,
 ) -> None:
     """Write a forest whose items are these rows. Links are in `obsp`, which follows any subsetting or reordering."""
+    data = provenance.data
     n, children = len(data.obs_names), np.flatnonzero(forest.parents >= 0)
     ends = cells[children], cells[forest.parents[children]]
     data.obsp[keys.part("parents")] = sparse.csr_matrix((np.ones(len(children), np.float32), ends), shape=(n, n))
@@ -49,13 +58,14 @@ def write_forest(
     by_size = np.argsort(np.argsort(-sizes, kind="stable"))
     for name, values in {"depth": forest.depth, "tree": by_size[trees]}.items():
         write_obs(data, keys.part(name), pd.Series(values, cells, dtype="Int32").reindex(range(n)).array)
-    data.uns[keys.uns] = entry
+    columns = [keys.part("depth"), keys.part("tree")]
+    data.uns[keys.uns] = provenance.record("tl.topic_forest", params, obs=columns, obsm=[keys.obsm], **contents)
 
 
-def read_forest(data: Data, key: str | None) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+def read_forest(data: Data, key: str | None) -> tuple[Result, np.ndarray, np.ndarray]:
     """The entry, the layout, and the rows of each link's child and parent, among the cells that are left."""
     keys = Keys.of(data, key, "forest")
-    entry = stored(data, keys.uns, "tl.topic_forest", any_cells=True)
+    entry = required(data, keys.uns, "tl.topic_forest").drawable()
     return entry, np.asarray(data.obsm[keys.obsm]), np.column_stack(data.obsp[keys.part("parents")].nonzero())
 
 
@@ -67,16 +77,11 @@ def forest_key(data: Data, basis: str) -> str | None:
 def plane_and_centre(data: Data, basis: str) -> tuple[np.ndarray, np.ndarray]:
     """An embedding's first two axes, and the point that radii are measured from: a forest's origin, or the mean."""
     if basis.removeprefix("X_") == "forest" and "forest" not in data.obsm:
-        stored(data, "forest", "tl.topic_forest", any_cells=True)
+        required(data, "forest", "tl.topic_forest")
     layout = embedding(data, basis, "basis", partial=True)[:, :2].astype(np.float64)
     if layout.shape[1] < 2 or np.isnan(layout).all():
         raise ValueError(f"{basis!r} does not place any cell in a plane. Name an embedding of two or more dimensions.")
     return layout, np.zeros(2) if forest_key(data, basis) else np.nanmean(layout, axis=0)
-
-
-def _signature(layout: np.ndarray) -> np.ndarray:
-    """Numbers that change with a layout, but not with the order of its cells."""
-    return np.nanquantile(np.column_stack([layout, layout.sum(axis=1)]), np.linspace(0, 1, 9), axis=0)
 
 
 def _table(mod: Modality, found: Directions) -> pd.DataFrame:
@@ -87,7 +92,7 @@ def _table(mod: Modality, found: Directions) -> pd.DataFrame:
 
 
 def write_directions(
-    data: Data, key: str, found: Sequence[tuple[Modality, Directions]], layout: np.ndarray, params: dict[str, Any]
+    provenance: Provenance, key: str, found: Sequence[tuple[Modality, Directions]], params: dict[str, Any]
 ) -> None:
     """Write every feature's numbers to its modality's `varm`, and the strongest to one table in `uns`."""
     tables = []
@@ -100,7 +105,7 @@ def write_directions(
         )
     arrows = pd.concat(tables).sort_values("r", ascending=False, kind="stable", ignore_index=True)
     mods = np.array([mod.name for mod, _ in found], dtype=object)
-    data.uns[key] = record(data, "tl.directions", params, arrows=arrows, mods=mods, signature=_signature(layout))
+    provenance.data.uns[key] = provenance.record("tl.directions", params, arrows=arrows, mods=mods)
 
 
 def read_directions(data: Data, key: str | None) -> tuple[str, np.ndarray, np.ndarray, pd.DataFrame]:
@@ -108,8 +113,6 @@ def read_directions(data: Data, key: str | None) -> tuple[str, np.ndarray, np.nd
     key = Keys.of(data, key, "directions").uns
     entry = stored(data, key, "tl.directions")
     layout, centre = plane_and_centre(data, basis := entry["params"]["basis"])
-    if not np.array_equal(_signature(layout), entry["signature"]):
-        raise ValueError(f"{key!r} is stale: the embedding {basis!r} has changed since. Run cf.tl.directions again.")
     tables = [
         _table(mod, Directions(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Directions._fields)))
         for mod in modalities(data)

@@ -13,18 +13,21 @@ from ...core import checks
 from ...core.humap.landmarks import Level
 from ..annotations import write_obs
 from ..containers import Data
-from ..slots import Keys, record, stored
+from ..defaults import Defaults
+from ..provenance import Provenance
+from ..resolver import Result, required
+from ..slots import Keys
 
 
 def write_hierarchy(
-    data: Data, keys: Keys, levels: Sequence[Level], layouts: Sequence[np.ndarray], params: dict[str, Any]
+    provenance: Provenance, keys: Keys, levels: Sequence[Level], layouts: Sequence[np.ndarray], params: dict[str, Any]
 ) -> None:
     """Replace the hierarchy under `keys`.
 
     `obsm["<key>_landmarks"]` holds each cell's landmark on every level, by the row that the landmark had when this was
     written. Column 0 is the cell's own such number, which translates them to today's rows.
     """
-    n = len(levels[0].cells)
+    data, n = provenance.data, len(levels[0].cells)
     for old in range(len(levels), len(data.uns.get(keys.uns, {}).get("sizes", ()))):
         data.obsm.pop(f"{keys.obsm}_{old}", None)
         data.obsp.pop(keys.part(f"connectivities_{old}"), None)
@@ -39,7 +42,13 @@ def write_hierarchy(
         data.obsp[keys.part(f"connectivities_{number}")] = sparse.csr_matrix((edges.data, ends), shape=(n, n))
     data.obsm[keys.part("landmarks")] = np.column_stack(ancestors).astype(float)  # mudata 0.3 cannot update integers
     write_obs(data, keys.part("level"), highest)
-    data.uns[keys.uns] = record(data, "tl.humap", params, sizes=np.array([len(level.cells) for level in levels]))
+    data.uns[keys.uns] = provenance.record(
+        "tl.humap",
+        params,
+        obs=[keys.part("level")],
+        obsm=[keys.obsm, *(f"{keys.obsm}_{number}" for number in range(1, len(levels)))],
+        sizes=np.array([len(level.cells) for level in levels]),
+    )
 
 
 def scattered(layout: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
@@ -55,13 +64,14 @@ class Hierarchy:
 
     data: Data
     keys: Keys
-    entry: dict[str, Any]
+    entry: Result
 
     @classmethod
     def of(cls, data: Data, key: str | None) -> Hierarchy:
         """Find it. Level 0's positions hold for any subset of the cells; the levels above are checked when used."""
-        keys = Keys.of(data, key, "humap")
-        return cls(data, keys, stored(data, keys.uns, "tl.humap", any_cells=True))
+        usual = Defaults(data).humap() if key is None else None
+        result = usual or required(data, Keys.of(data, key, "humap").uns, "tl.humap")
+        return cls(data, Keys.of(data, result.key, "humap"), result)
 
     @property
     def top(self) -> int:
@@ -77,7 +87,7 @@ class Hierarchy:
         """For each cell, the row of the landmark that stands for it on a level."""
         if level == 0:
             return np.arange(len(self.data.obs_names))
-        stored(self.data, self.keys.uns, "tl.humap")
+        self.entry.fresh()
         numbers = np.asarray(self.data.obsm[self.keys.part("landmarks")], dtype=np.int64)
         return np.argsort(numbers[:, 0])[numbers[:, level]]
 

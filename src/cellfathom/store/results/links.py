@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...core.chromatin.genome import Intervals, nearest
 from ..containers import Data, Modality, modalities
-from ..slots import maker
+from ..resolver import find
 
 LINK_FDR = 0.05
 """The false discovery rate at which a pair counts as a link, unless the user says otherwise."""
@@ -43,10 +43,10 @@ def own_positions(mod: Modality) -> pd.DataFrame | None:
 
 def genes_of_peaks(data: Data, mod: Modality, key: str, columns: np.ndarray) -> np.ndarray | None:
     """For some peaks, the best positive link's gene, or else the nearest gene. None if no gene's position is known."""
-    entry, links = data.uns.get(key), None
-    if maker(data, key) == "tl.links":
+    entry, links = find(data, key, "tl.links"), None
+    if entry is not None:
         positions = entry["positions"]
-        links = entry["pairs"] if entry["n_obs"] == len(data.obs_names) else None
+        links = None if entry.staleness() else entry["pairs"]
     else:
         tables = (own_positions(other) for other in modalities(data) if other.kind == "rna")
         positions = next((table for table in tables if table is not None), None)

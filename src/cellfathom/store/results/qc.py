@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.qc import screening
+from ..annotations import column, flags_key, labels
 from ..containers import Data
-from ..slots import stored
+from ..provenance import Provenance
+from ..resolver import Result, StaleError, required
+from ..slots import maker
 
 KEY, MITO, DOUBLET = "qc", "qc_pct_mito", "qc_doublet_score"
-RESERVED = ("format_version", "made_by", "n_obs", "params", "removed", "depth_of")
+RESERVED = ("format_version", "made_by", "id", "n_obs", "params", "provenance", "removed", "depth_of", "flagged")
 _REASONS = {
     "counts": "Low depth: a median of {own:,.0f} {title}, against {others:,.0f} in other cells",
     "mito": "High mitochondrial share: a median of {own:.1f}%, against {others:.1f}% in other cells",
@@ -42,13 +46,13 @@ def text_table(**columns: object) -> pd.DataFrame:
 
 def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
     """Every measure of `pp.qc` that is still in `obs`, by group."""
-    depths = stored(data, KEY, "pp.qc", any_cells=True)["depth_of"]
+    depths = required(data, KEY, "pp.qc")["depth_of"]
     measures: list[tuple[screening.Measure, str, str]] = [("counts", f"{m} counts", counts_column(m)) for m in depths]
     measures += [("mito", "mitochondrial counts (%)", MITO), ("doublet", "doublet score", DOUBLET)]
     found = []
-    for measure, title, column in measures:
-        if column in data.obs:
-            values = data.obs[column].to_numpy(dtype=float, na_value=np.nan)
+    for measure, title, name in measures:
+        if name in data.obs:
+            values = data.obs[name].to_numpy(dtype=float, na_value=np.nan)
             own, others = screening.medians(values, groups.codes, len(groups.categories)).T
             reasons = {
                 groups.categories[i]: _REASONS[measure].format(title=title, own=own[i], others=others[i])
@@ -56,3 +60,46 @@ def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
             }
             found.append(Finding(measure, title, values, own, reasons))
     return found
+
+
+def flags(data: Data, groups: pd.Categorical) -> pd.DataFrame:
+    """A `group` and a `reason` for each flag that the measures in `obs` raise."""
+    measures = findings(data, groups)
+    raised = [(group, one.reasons[group]) for group in groups.categories for one in measures if group in one.reasons]
+    return text_table(group=[group for group, _ in raised], reason=[reason for _, reason in raised])
+
+
+def write_flags(provenance: Provenance, key: str, groupby: str, table: pd.DataFrame) -> None:
+    """Write a table of flags, and under `flagged` the record of the groups that it is about."""
+    entry = provenance.data.uns[KEY]
+    records = {**entry.get("flagged", {}), key: provenance.record("tl.flag_clusters", {"groupby": groupby})}
+    provenance.data.uns[KEY] = {**entry, key: table, "flagged": records}
+
+
+def present_flags(data: Data) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each column whose groups were flagged, with the flags of the groups that it holds now.
+
+    Flags follow cells: renamed groups keep theirs, and groups that were made again are judged again.
+    """
+    entry = data.uns.get(KEY)
+    if not isinstance(entry, Mapping):
+        return
+    records = {key: Result(data, key, record) for key, record in entry.get("flagged", {}).items()}
+    keys = {record.params["groupby"]: key for key, record in records.items()}
+    for name in map(str, data.obs.columns):  # format 1 kept no record
+        if flags_key(name) in entry and flags_key(name) not in records:
+            keys.setdefault(name, flags_key(name))
+    for groupby, key in keys.items():
+        if column(data, groupby) is None:
+            continue
+        if key in records and key in entry:
+            try:
+                names = records[key].fresh().present_names(groupby)
+                yield groupby, entry[key].assign(group=entry[key]["group"].map(names))
+                continue
+            except StaleError:
+                pass
+        if maker(data, KEY) == "pp.qc":
+            yield groupby, flags(data, labels(data, groupby))
+        elif isinstance(entry.get(key), pd.DataFrame) and {"group", "reason"} <= set(entry[key]):
+            yield groupby, entry[key]

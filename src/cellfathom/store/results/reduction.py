@@ -13,7 +13,7 @@ from ...core.reduce.axes import Projection
 from ...core.reduce.local_axes import LocalAxes
 from ...core.reduce.reduction import Model, Reduction
 from ..containers import Modality
-from ..slots import stored
+from ..resolver import Result
 
 
 def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
@@ -41,9 +41,9 @@ def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
     }
 
 
-def unpack(mod: Modality, key: str = "reduced") -> tuple[Model, pd.Index]:
+def unpack(reduction: Result) -> tuple[Model, pd.Index]:
     """The model and the names of its features, which replace its column numbers."""
-    entry = stored(mod.adata, key, "pp.reduce", any_cells=True)["model"]
+    entry = reduction["model"]
     relative, names = entry["transform"] == "root", pd.Index(entry["features"])
     local = Projection(entry["local_loadings"], entry["local_offsets"], relative)
     model = Model(

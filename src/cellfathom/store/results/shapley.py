@@ -10,35 +10,45 @@ import numpy as np
 import pandas as pd
 
 from ...core.shapley.centroids import Explained, Space
-from ..annotations import column, labels
 from ..containers import Data, Modality
-from ..slots import maker, record, stored
-from .contrasts import fingerprint
+from ..defaults import Defaults
+from ..provenance import Provenance
+from ..resolver import find, stored
+from ..slots import kept_key
 
 
-def fitted_weights(data: Data, groupby: str) -> dict[str, float] | None:
-    """The modalities' weights in the drill-down or integration that made `groupby`, or else in the default one."""
-    for key in (groupby.removesuffix("_cluster"), "integrated"):
-        entry, made_by = data.uns.get(key), maker(data, key)
-        if made_by == "tl.drill_down" and "weights" in entry:
-            return dict(entry["weights"])
-        if made_by == "tl.integrate":
-            table = entry["modalities"]
-            shares = data.obs.reindex(columns=table["column"]).set_axis(table.index, axis=1)
-            complete = shares[(shares > 0).all(axis=1)]  # a modality is no less telling where other cells lack it
-            return (complete.mean() if len(complete) else table["mean_weight"]).to_dict()
-    return None
+def fitted_weights(defaults: Defaults) -> dict[str, float] | None:
+    """The modalities' weights in the drill-down or the integration that made some groups."""
+    drill = defaults.nearest("tl.drill_down")
+    if drill is not None and "weights" in drill:
+        return dict(drill["weights"])
+    integration = defaults.integration()
+    if integration is None:
+        return None
+    table = integration["modalities"]
+    shares = defaults.data.obs.reindex(columns=table["column"]).set_axis(table.index, axis=1)
+    complete = shares[(shares > 0).all(axis=1)]  # a modality is no less telling where other cells lack it
+    return (complete.mean() if len(complete) else table["mean_weight"]).to_dict()
+
+
+def keep_explanation(data: Data, key: str, groupby: str) -> None:
+    """Before `groupby` is explained under `key`, move the explanation of other groups to a key of its own."""
+    if find(data, kept_key(key, groupby), "tl.shapley"):
+        del data.uns[kept_key(key, groupby)]
+    earlier = find(data, key, "tl.shapley")
+    if earlier is not None and earlier.params["groupby"] != groupby and not earlier.staleness():
+        data.uns.setdefault(kept_key(key, earlier.params["groupby"]), data.uns[key])
 
 
 def pack_shapley(
-    data: Data,
+    provenance: Provenance,
     mods: Sequence[Modality],
     spaces: Sequence[Space],
     groups: Mapping[str, tuple[int, np.ndarray, Explained]],
     params: dict[str, Any],
 ) -> dict[str, Any]:
     """The entry for `uns`, from each group's number in the spaces, its explained rows and their explanation."""
-    names, grouping = np.array([mod.name for mod in mods], dtype=object), labels(data, params["groupby"])
+    data, names = provenance.data, np.array([mod.name for mod in mods], dtype=object)
     tables: dict[str, list[pd.DataFrame]] = {"groups": [], "cells": [], "features": [], "modalities": []}
     values, shown = [], []
     for group, (code, rows, found) in groups.items():
@@ -68,12 +78,7 @@ def pack_shapley(
         values.append(np.hstack([found.values[:, order], found.values[:, n:]]))
         shown.append(found.data[:, order])
     joined = {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
-    arrays = {
-        "values": np.vstack(values),
-        "feature_values": np.vstack(shown),
-        "fingerprint": fingerprint(data, grouping),
-    }
-    return record(data, "tl.shapley", params, **joined, **arrays)
+    return provenance.record("tl.shapley", params, **joined, values=np.vstack(values), feature_values=np.vstack(shown))
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,8 @@ class Shapley:
     def of(cls, data: Data, key: str = "shapley") -> Shapley:
         """Read it, unless the cells or their groups have changed since. Renamed groups get their new names."""
         entry = stored(data, key, "tl.shapley")
-        groupby, names = entry["params"]["groupby"], _names_today(data, key, entry)
+        groupby = entry.params["groupby"]
+        names = entry.present_names(groupby)
         tables = [entry[name] for name in ("groups", "cells", "features", "modalities")]
         groups, cells, features, modalities = (table.assign(group=table["group"].map(names)) for table in tables)
         return cls(groupby, groups, cells, features, modalities, entry["values"], entry["feature_values"])
@@ -134,20 +140,3 @@ class Shapley:
             values = values @ np.equal.outer([*self.features["mod"][own], *self.mods], self.mods)
             data, columns = data[:, len(named) :], self.mods
         return self.cells[rows], pd.DataFrame(values, barcodes, columns), pd.DataFrame(data, barcodes, columns)
-
-
-def _names_today(data: Data, key: str, entry: dict[str, Any]) -> dict[str, str]:
-    """What each explained group is called now, as far as its cells can be found by their barcodes."""
-    groupby, cells = entry["params"]["groupby"], entry["cells"]
-    names = {name: name for name in entry["groups"]["group"]}
-    if column(data, groupby) is None:
-        return names
-    now = labels(data, groupby)
-    is_fresh = np.array_equal(fingerprint(data, now), entry["fingerprint"])
-    if data.obs_names.is_unique and (rows := data.obs_names.get_indexer(cells["barcode"])).min() >= 0:
-        pairs = set(zip(cells["group"], now.codes[rows], strict=True))
-        is_fresh &= len(pairs) == len(names) == len({code for _, code in pairs if code >= 0})
-        names = {name: now.categories[code] for name, code in pairs} if is_fresh else names
-    if not is_fresh:
-        raise ValueError(f"{key!r} is stale: obs[{groupby!r}] has changed since. Run cf.tl.shapley again.")
-    return names

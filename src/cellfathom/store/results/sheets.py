@@ -10,20 +10,22 @@ import pandas as pd
 from ...core.checks import FEWEST_CELLS
 from ...core.grid_maps.density import densest_region
 from ...core.grid_maps.grid import Grid
-from ...core.grid_maps.surface import Projected, project
+from ...core.grid_maps.surface import Projected
 from ..annotations import labels, write_obs
 from ..containers import Data
-from ..slots import Keys, embedding, maker, stored
+from ..resolver import Result, find, required
+from ..slots import Keys, embedding
 from .drill import selection
 from .hierarchy import scattered
 
-_CELLS_CHECKED = 50
+SHEET_MAKERS = ("tl.elastic_map", "tl.elastic_project", "tl.quasi_zoom")
 
 
 class StoredSom(NamedTuple):
     """A self-organising map's slots, grid and prototypes, and each cell's node."""
 
     keys: Keys
+    entry: Result
     grid: Grid
     prototypes: np.ndarray
     owners: np.ndarray
@@ -32,20 +34,21 @@ class StoredSom(NamedTuple):
     def of(cls, data: Data, key: str | None) -> StoredSom:
         """Read the result of `tl.som`."""
         keys = Keys.of(data, key, "som")
-        entry = stored(data, keys.uns, "tl.som", any_cells=True)
+        entry = required(data, keys.uns, "tl.som")
         grid, column = Grid(*map(int, entry["params"]["shape"])), keys.part("node")
         nodes = labels(data, column, "key")
         numbers = pd.Index(np.arange(grid.size).astype(str)).get_indexer(nodes.categories)
-        if (nodes.codes < 0).any() or (numbers < 0).any():
+        is_as_written = all(entry.holds(source) for source in entry.named("obs", "output"))
+        if (nodes.codes < 0).any() or (numbers < 0).any() or not is_as_written:
             raise ValueError(f"obs[{column!r}] no longer holds each cell's node number. Run cf.tl.som again.")
-        return cls(keys, grid, np.asarray(entry["prototypes"]), numbers[nodes.codes])
+        return cls(keys, entry, grid, np.asarray(entry["prototypes"]), numbers[nodes.codes])
 
 
 class StoredSheet(NamedTuple):
     """An elastic map or a quasi-zoom: its slots, entry, grid and nodes, and the cells' places, NaN outside a zoom."""
 
     keys: Keys
-    entry: dict[str, Any]
+    entry: Result
     grid: Grid
     nodes: np.ndarray
     layout: np.ndarray
@@ -54,7 +57,7 @@ class StoredSheet(NamedTuple):
     def of(cls, data: Data, key: str | None) -> StoredSheet:
         """Read the result of `tl.elastic_map`, `tl.elastic_project` or `tl.quasi_zoom`."""
         keys = Keys.of(data, key, "elastic")
-        entry = stored(data, keys.uns, _sheet_maker(data, keys.uns) or "tl.elastic_map", any_cells=True)
+        entry = required(data, keys.uns, *SHEET_MAKERS)
         grid, layout = Grid(*map(int, entry["params"]["shape"])), embedding(data, keys.obsm, "key", partial=True)
         if np.isnan(layout).all():
             raise ValueError(f"None of the cells of {keys.uns!r} are left. Run cf.{entry['made_by']} again.")
@@ -67,15 +70,7 @@ class StoredSheet(NamedTuple):
 
     def points(self, data: Data) -> np.ndarray:
         """The cells in the space that the sheet lies in, unless that space has been replaced since."""
-        use_rep, some = self.entry["params"]["use_rep"], np.flatnonzero(self.shown)[:_CELLS_CHECKED]
-        points = embedding(data, use_rep, partial=True)
-        comparable = points.shape[1] == self.nodes.shape[1] and np.isfinite(points[self.shown]).all()
-        again = project(points[some], self.nodes, self.grid).positions if comparable else np.inf
-        if np.median(np.abs(again - self.layout[some])) > 0.01:
-            raise ValueError(
-                f"{self.keys.uns!r} is stale: {use_rep!r} has changed since. Run cf.{self.entry['made_by']} again."
-            )
-        return points
+        return embedding(data, self.entry.fresh(any_cells=True).params["use_rep"], partial=True)
 
 
 def write_sheet(data: Data, keys: Keys, placed: Projected, rows: np.ndarray) -> None:
@@ -83,12 +78,6 @@ def write_sheet(data: Data, keys: Keys, placed: Projected, rows: np.ndarray) -> 
     full = scattered(np.column_stack(placed), rows, len(data.obs_names))
     data.obsm[keys.obsm] = full[:, :2].copy()
     write_obs(data, keys.part("residual"), full[:, 2].copy())
-
-
-def _sheet_maker(data: Data, key: str) -> str | None:
-    """The function that wrote an entry of `uns`, if that holds a sheet."""
-    made_by = maker(data, key)
-    return made_by if made_by in ("tl.elastic_map", "tl.elastic_project", "tl.quasi_zoom") else None
 
 
 def zoomed_cells(
@@ -118,7 +107,8 @@ def zoomed_cells(
             f"The region of {basis!r} holds {len(rows)} cells, and a zoom needs at least {FEWEST_CELLS}. "
             "Choose a larger one with `mask_obs` or `region`."
         )
-    return rows, data.uns[name]["params"]["use_rep"] if _sheet_maker(data, name) else None
+    sheet = find(data, name, *SHEET_MAKERS)
+    return rows, None if sheet is None else sheet.params["use_rep"]
 
 
 def _inside(layout: np.ndarray, region: Any) -> np.ndarray:

@@ -1,0 +1,70 @@
+"""Some cells analysed on their own, with the settings of an earlier analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from .. import store
+from ..core import checks
+from ..core.graph.walk import connectivities
+from ..core.humap.drill import Refit
+from ..core.integrate.views import N_NEIGHBOURS
+from ..core.integrate.weights import CONFIRMED
+from ..core.seeds import draw_seed
+from ..store.points import view_of
+from .integrating import in_fusion_order, integrate_views
+from .reducing import reduce_values
+
+
+def analyse_selection(
+    data: store.Data,
+    selected: np.ndarray,
+    layers: Mapping[str, str | None],
+    batch_keys: Mapping[str, str | None],
+    integration: store.Result | None,
+    rng: np.random.Generator,
+) -> Refit:
+    """Reduce and integrate the selected cells. `integration` lends its confirmed pairing, or its given weights."""
+    seed, position = draw_seed(rng), np.cumsum(selected) - 1
+    names, views, depths = [], [], []
+    for mod in in_fusion_order(store.without_tags(data)):
+        rows = np.flatnonzero(selected[mod.rows])
+        values = mod.values_of(rows, layers[mod.name])
+        if values is None or np.count_nonzero(values.found.n_detected) < checks.FEWEST_CELLS:
+            continue
+        batch_key = batch_keys.get(mod.name)
+        batches = None if batch_key is None else _batches(data, batch_key)[mod.rows[rows]]
+        reduction = reduce_values(values, batches, None, seed)
+        if reduction is not None:
+            part = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
+            names.append(mod.name)
+            views.append(view_of(part, reduction.linear))
+            depths.append(part.to_whole(values.found.n_detected))
+    if not views or not np.any([view.measured for view in views], axis=0).all():
+        raise ValueError(
+            "Some of these cells are empty, or all are identical. Take more cells, and only ones with counts."
+        )
+
+    given, n_neighbors = None, N_NEIGHBOURS
+    paired = np.zeros(len(names), dtype=bool)
+    if integration is not None:
+        table = integration["modalities"].reindex(names)
+        paired = np.asarray(table["confirmed"] > CONFIRMED)
+        n_neighbors = int(integration.params["n_neighbors"]) - 1  # scanpy counts the cell itself
+        if "weights" in integration.params:
+            given = data.obs.reindex(columns=table["column"])[selected].fillna(0).to_numpy()
+    verdict, joint = integrate_views(views, given, n_neighbors, rng, paired)
+    weights = verdict.weights if given is None else given.mean(axis=0)
+    return Refit(names, views, np.column_stack(depths), weights, joint, connectivities(joint.neighbours.to_csr()))
+
+
+def _batches(data: store.Data, batch_key: str) -> np.ndarray:
+    if store.column(data, batch_key) is None:
+        raise KeyError(
+            f"The analysis was corrected for obs[{batch_key!r}], which is gone. Put that column back, or run cf.run "
+            "again without `batch_key`."
+        )
+    return store.complete_labels(data, batch_key, "batch_key").codes

@@ -1,0 +1,130 @@
+"""The resolver's defaults: what the user said once, found by following the names in earlier results."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+
+from .containers import Data, Modality, PerModality, modalities, per_modality
+from .resolver import Result, find, find_all, owner, required
+from .slots import Keys, obsm_name
+
+COUNTS = ("counts", "linear")
+UNSCALED = (*COUNTS, "log")
+ANY_VALUES = (*UNSCALED, "scaled")
+"""The kinds of value that a step can take. A layer that holds another kind is not its default."""
+
+_DEFAULT_KEYS = {"tl.humap": "humap", "tl.integrate": "integrated", "pp.reduce": "reduced", "pp.qc": "qc"}
+
+
+class Defaults:
+    """The analysis behind some results, the first of which counts most.
+
+    Where they name no result of a step, it is the one under that step's default key, or else the only one. Results
+    are found by name, stale or not: a step that builds on one, and does not just take its settings, checks it.
+    """
+
+    def __init__(self, data: Data, *results: Result | None) -> None:
+        self.data = data
+        self._lineage = [ancestor for result in results if result is not None for ancestor in result.lineage()]
+
+    @classmethod
+    def behind_map(cls, data: Data, key: str | None) -> Defaults:
+        """The analysis behind a result of `tl.humap`, by default the usual one."""
+        if key is None:
+            return cls(data, cls(data).humap())
+        return cls(data, find(data, Keys.of(data, key, "humap").uns))
+
+    @classmethod
+    def behind_column(cls, data: Data, column: object) -> Defaults:
+        """The analysis that made a column of `obs`, if one did."""
+        makers = (
+            result for result in find_all(data) for source in result.named("obs", "output") if source.name == column
+        )
+        return cls(data, next(makers, None) if isinstance(column, str) else None)
+
+    @classmethod
+    def behind_embedding(cls, data: Data, key: str) -> Defaults:
+        """The analysis that made an entry of `obsm`, if one did."""
+        name = obsm_name(data, key)
+        return cls(data, None if name is None else owner(data, "obsm", name))
+
+    def humap(self) -> Result | None:
+        """The map."""
+        return self._step("tl.humap", None)
+
+    def integration(self) -> Result | None:
+        """The joint graph and its weights."""
+        return self._step("tl.integrate", None)
+
+    def required_integration(self) -> Result:
+        """The same, where a step cannot do without."""
+        return self.integration() or required(self.data, _DEFAULT_KEYS["tl.integrate"], "tl.integrate")
+
+    def reduction(self, mod: Modality) -> Result | None:
+        """A modality's axes and their model."""
+        return self._step("pp.reduce", mod)
+
+    def required_reduction(self, mod: Modality) -> Result:
+        """The same, where a step cannot do without."""
+        return self.reduction(mod) or required(self.data, _DEFAULT_KEYS["pp.reduce"], "pp.reduce", mod=mod)
+
+    def nearest(self, *made_by: str) -> Result | None:
+        """The nearest result of some functions, among the results themselves and those that they name."""
+        return next((result for result in self._lineage if result.made_by in made_by), None)
+
+    def clusters(self) -> Result | None:
+        """The clusters of the joint graph: those under its default key, or else the only ones."""
+        integration = self.integration()
+        if integration is None:
+            return None
+        usual = find(self.data, f"{integration.key}_cluster", "tl.cluster")
+        others = [one for one in find_all(self.data, "tl.cluster") if one.params["neighbors_key"] == integration.key]
+        return usual or (others[0] if len(others) == 1 else None)
+
+    def batch_key(self, mod: Modality | None = None) -> str | None:
+        """The column of `obs` that a modality's axes, or any modality's, were corrected for."""
+        reductions = (self.reduction(one) for one in (modalities(self.data) if mod is None else [mod]))
+        return next((one.params["batch_key"] for one in reductions if one and "batch_key" in one.params), None)
+
+    def layers(
+        self, given: PerModality[str], mods: Sequence[Modality] | None = None, *, holding: Collection[str] = UNSCALED
+    ) -> dict[str, str | None]:
+        """The layer to read in each modality, or None for X: the one given, or else the one that the analysis read.
+
+        The name "X" asks for X itself.
+        """
+        mods = modalities(self.data) if mods is None else mods
+        layers = per_modality(given, mods, "layer")
+        for mod in mods:
+            if layers[mod.name] is None:
+                layers[mod.name] = self._layer(mod, holding)
+            elif layers[mod.name] == "X" and "X" not in mod.adata.layers:
+                layers[mod.name] = None
+        return layers
+
+    def _layer(self, mod: Modality, holding: Collection[str]) -> str | None:
+        for result in self._readers(mod):
+            source = result.layer(mod)
+            if source is None or (source.name and source.name not in mod.adata.layers):
+                continue
+            if not source.fingerprint or json.loads(source.fingerprint)["scale"] in holding:
+                return source.name or None
+        return None
+
+    def _readers(self, mod: Modality) -> Iterator[Result]:
+        yield from self._lineage
+        yield from filter(None, [self.reduction(mod)])
+        yield from filter(None, [self._step("pp.qc", None)])
+
+    def _step(self, made_by: str, mod: Modality | None) -> Result | None:
+        holder = self.data if mod is None else mod.adata
+        for result in self._lineage:
+            if result.made_by == made_by and result.holder is holder:
+                return result
+        if made_by == "pp.reduce" and (integration := self.integration()):
+            for result in integration.lineage():
+                if result.made_by == made_by and result.holder is holder:
+                    return result
+        candidates = {result.key: result for result in find_all(self.data, made_by, mod=mod)}
+        return candidates.get(_DEFAULT_KEYS[made_by], next(iter(candidates.values())) if len(candidates) == 1 else None)
