@@ -12,7 +12,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 from cellfathom import store
-from cellfathom.core import checks
 from cellfathom.core.counts import blocks
 from cellfathom.core.counts.blocks import Matrix
 from cellfathom.core.counts.sources import read_rows
@@ -170,7 +169,7 @@ def test_nan_is_refused(form):
 def test_what_cannot_fit_is_refused_with_its_size_and_the_way_round(monkeypatch):
     values = np.ones((100, 10))
     ready = store.modality(anndata.AnnData(values), None).values(None)
-    monkeypatch.setattr(checks.psutil, "virtual_memory", lambda: SimpleNamespace(available=1_000))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1_000))
     with pytest.raises(MemoryError, match=r"10 features of 100 cells would need .* GB.* fewer"):
         ready.matrix.take()
     with pytest.raises(MemoryError, match="100 cells by 5 features"):

@@ -7,7 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import psutil
+
+from . import memory
 
 FEWEST_CELLS = 10
 _BYTES_FOR_A_CELL = 3_500
@@ -34,7 +35,7 @@ def positive(name: str, value: Any) -> None:
 
 def fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse, before it starts, work that needs more memory than is free."""
-    if n_bytes > (free := psutil.virtual_memory().available):
+    if n_bytes > (free := memory.available()):
         raise MemoryError(f"{what} would need {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {remedy}")
 
 

@@ -12,12 +12,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from .kernel_cache import ensure_writable
+from .settings import settings
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,6 +28,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _THREAD_NAME = "cellfathom"
 _REORDER_BUT_KEEP_NAN = {"reassoc", "contract", "arcp", "nsz"}
+
+ensure_writable()
 
 
 def kernel(function: F) -> F:
@@ -42,6 +47,18 @@ def _thread_pools() -> ThreadpoolController:
 def serial_blas() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread. Its rounding follows its thread count, and its idle threads spin against ours."""
     return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@contextmanager
+def library_threads() -> Iterator[None]:
+    """Hold a library's own OpenMP and numba threads to `settings.n_threads`, and BLAS to one. Import it first."""
+    numba_threads = numba.get_num_threads()
+    numba.set_num_threads(min(settings.n_threads, numba_threads))
+    try:
+        with threadpool_limits({"openmp": settings.n_threads, "blas": 1}):
+            yield
+    finally:
+        numba.set_num_threads(numba_threads)
 
 
 def repeatable(function: F) -> F:
@@ -72,7 +89,7 @@ def remembered(method: Callable[[Any], Any]) -> Any:
 
 def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield `function(item)` in order, computed on all threads and only a few items ahead."""
-    n_threads = numba.config.NUMBA_NUM_THREADS
+    n_threads = settings.n_threads
     if threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(function, items)
         return

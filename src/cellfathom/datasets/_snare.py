@@ -51,7 +51,8 @@ def snare_cortex() -> MuData:
             cache.fetch(name)
         except (OSError, ValueError) as error:
             raise OSError(
-                f"Could not fetch {SOURCE}{name} ({error}). Try again, or download it yourself into {folder}."
+                f"Could not fetch {SOURCE}{name} ({error}). Try again, or download it yourself into {folder}. "
+                f"To use another folder, name it in the environment variable {CACHE_VARIABLE}."
             ) from error
 
     obs = pd.read_csv(folder / "meta_c1.csv", index_col=0, dtype=str).rename_axis(None)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..core.counts.blocks import Matrix
 from ..core.linalg import members_of
+from ..core.parallel import library_threads
 from ..core.seeds import draw_seed
 
 _FEWEST_CELLS, _MOST_CELLS = 100, 10_000
@@ -39,7 +40,7 @@ def _scrublet(counts: sparse.csr_array, seed: int) -> np.ndarray:
         return scores
     adata = AnnData(sparse.csr_matrix(counts[usable]))
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), library_threads():
             # Any threshold will do, as only scores are kept. Without one, scanpy would need scikit-image.
             scanpy.pp.scrublet(adata, threshold=1, use_approx_neighbors=False, verbose=False, random_state=seed)
     except ValueError as error:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .. import checks
 from ..parallel import add_up, each, kernel, remembered, serial_blas, spans
+from ..settings import settings
 from .sources import read_rows
 
 R = TypeVar("R")
@@ -244,7 +245,7 @@ class Matrix:
         import dask
 
         with serial_blas():
-            return iter(dask.compute(*parts))
+            return iter(dask.compute(*parts, num_workers=settings.n_threads))  # a cluster keeps its own number
 
 
 def _identity(value: R) -> R:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
 from ..parallel import kernel
@@ -13,6 +12,9 @@ from ..parallel import kernel
 Arrays: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _DENSE_AT_ONCE = 4_000_000
+_DE_BRUIJN = 0x03F79D71B4CB0A89
+"""Each of its 64 left shifts starts with other six bits, so those bits of a product name a power of two."""
+_EXPONENTS = np.argsort([(_DE_BRUIJN << shift) % 2**64 >> 58 for shift in range(64)])
 
 
 def read_rows(source: Any, start: int, stop: int) -> Arrays:
@@ -81,6 +83,12 @@ def _gather(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, start: int
 
 
 @kernel
+def _trailing_zeros(word: np.uint64) -> int:
+    lowest_bit = word & (~word + np.uint64(1))
+    return _EXPONENTS[(lowest_bit * np.uint64(_DE_BRUIJN)) >> np.uint64(58)]
+
+
+@kernel
 def _tidy(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_columns: int) -> Arrays:
     """Order each row's columns and add up repeats. A bitmap of the columns does that without comparisons."""
     ends, columns, values, filled = np.zeros_like(indptr), np.empty_like(indices), np.empty_like(data), 0
@@ -91,7 +99,7 @@ def _tidy(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_columns: 
             seen[indices[entry] >> 6] |= one << np.uint64(indices[entry] & 63)
         for word in range(len(seen)):
             while seen[word]:
-                column = 64 * word + np.int64(trailing_zeros(seen[word]))
+                column = 64 * word + _trailing_zeros(seen[word])
                 columns[filled], values[filled], sums[column] = column, sums[column], 0
                 seen[word] &= seen[word] - one
                 filled += 1

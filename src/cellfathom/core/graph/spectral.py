@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..linalg import sparse_dot, top_eigenpairs, unit_rows
-from ..parallel import serial_blas
+from ..parallel import library_threads
 from ..seeds import draw_seed
 from .walk import Walk
 
@@ -37,5 +37,5 @@ def spectral_clusters(walk: Walk, n_clusters: int | None, rng: np.random.Generat
 
     values, vectors = slow_modes(walk, n_clusters or _MOST_CLUSTERS_BY_GAP + 1, rng)
     n_clusters = n_clusters or 1 + int(np.argmax(-np.diff(values)))
-    with serial_blas():
+    with library_threads():
         return KMeans(n_clusters, n_init=4, random_state=draw_seed(rng)).fit_predict(unit_rows(vectors[:, :n_clusters]))
