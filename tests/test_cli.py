@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +15,8 @@ from typer.testing import CliRunner
 
 import cellfathom as cf
 from cellfathom import io
-from cellfathom.cli import app, inputs, outputs
+from cellfathom.cli import app, inputs, manifest, outputs
+from cellfathom.core import parallel
 
 
 def run(*arguments):
@@ -61,6 +63,7 @@ def earlier(out):
     out.mkdir()
     for name in ("result.h5ad", "markers.csv", "notes.txt"):
         (out / name).write_text("earlier")
+    manifest.write(out, ["result.h5ad", "markers.csv"])
     return contents(out)
 
 
@@ -76,7 +79,7 @@ def test_help_imports_no_heavy_library():
 
 def test_demo_writes_everything(out):
     assert CliRunner().invoke(app, ["demo", "-o", str(out)], catch_exceptions=False).exit_code == 0
-    assert set(contents(out)) == set(outputs.NAMES) - {"result.h5ad", "removed_cells.csv"}
+    assert set(contents(out)) == {*outputs.NAMES, manifest.NAME} - {"result.h5ad", "removed_cells.csv"}
     result = cf.read(out / "result.h5mu")
     assert result.n_obs == 3_000
     assert {"shapley", "denoise", "humap", "qc"} <= set(result.uns)
@@ -87,7 +90,8 @@ def test_a_run_equals_the_library_and_replaces_only_when_asked(small, source, ou
     assert "--overwrite" in refusal(source, "-o", out)
     assert contents(out) == earlier
     succeeds(source, "-o", out, "--overwrite", "--batch-key", "batch", "--seed", 4, "--min-counts", "atac=100")
-    assert set(contents(out)) == {"result.h5mu", "markers.csv", "removed_cells.csv", "report.html", "notes.txt"}
+    written = {"result.h5mu", "markers.csv", "removed_cells.csv", "report.html", manifest.NAME}
+    assert set(contents(out)) == written | {"notes.txt"}
     shallow = small.obs_names[np.ravel(small["atac"].X.sum(axis=1)) < 100]
     assert list(pd.read_csv(out / "removed_cells.csv")["barcode"]) == list(shallow)
     expected, result = (
@@ -97,6 +101,59 @@ def test_a_run_equals_the_library_and_replaces_only_when_asked(small, source, ou
     np.testing.assert_array_equal(result.obsm["X_humap"], expected.obsm["X_humap"])
     assert (result["rna"].X != expected["rna"].X).nnz == 0
     assert "replace the input" in refusal(out / "result.h5mu", "-o", out, "--overwrite")
+
+
+def test_overwriting_spares_what_no_run_wrote(small, source, out, no_figures):
+    succeeds(source, "-o", out)
+    cf.write(cf.read(out / "result.h5mu")["rna"], out / "result.h5ad")
+    (out / "removed_cells.csv").write_text("mine")
+    before = contents(out)
+    succeeds(source, "-o", out, "--overwrite", "--seed", 1)
+    after = contents(out)
+    assert after["result.h5mu"] != before["result.h5mu"]
+    assert all(after[name] == before[name] for name in ("result.h5ad", "removed_cells.csv"))
+
+    cf.write(small["rna"], source.with_suffix(".h5ad"))
+    assert "result.h5ad was not written by a run" in refusal(source.with_suffix(".h5ad"), "-o", out, "--overwrite")
+    assert "removed_cells.csv was not" in refusal(source, "-o", out, "--overwrite", "--min-counts", "atac=100")
+    assert contents(out) == after
+
+
+@pytest.mark.parametrize("change", ["edit", "link", "folder"])
+def test_a_file_that_the_user_changed_is_not_replaced(source, out, earlier, change):
+    markers = out / "markers.csv"
+    markers.rename(out / "kept.csv")
+    if change == "edit":
+        markers.write_text("my notes")
+    elif change == "link":
+        markers.symlink_to(out / "kept.csv")
+    else:
+        markers.mkdir()
+    before = contents(out)
+    assert "markers.csv was not written by a run" in refusal(source, "-o", out, "--overwrite")
+    assert contents(out) == before
+
+
+def test_a_folder_without_a_manifest_is_known_by_its_contents(small, source, out, tmp_path):
+    """Version 0.1.0 wrote the same files, and no manifest."""
+    succeeds(source, "-o", out, "--min-counts", "atac=100")
+    (out / manifest.NAME).unlink()
+    written = set(contents(out))
+    cf.write(cf.run(small["rna"], copy=True), out / "result.h5ad")
+    assert manifest.written_by_a_run(out, outputs.NAMES) == written
+    (tmp_path / "mine").mkdir()
+    for name in ("result.h5mu", "report.html"):  # as the library can make them
+        (tmp_path / "mine" / name).write_bytes((out / name).read_bytes())
+    assert "not written by a run" in refusal(source, "-o", tmp_path / "mine", "--overwrite")
+
+
+def test_threads_bounds_every_pool(source, out, no_figures, monkeypatch):
+    sizes, pool = set(), parallel.ThreadPoolExecutor
+    monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda size, name: sizes.add(size) or pool(size, name))
+    before = cf.settings.n_threads
+    succeeds(source, "-o", out, "--threads", 3, "--batch-key", "batch")
+    assert sizes == {3}
+    assert cf.settings.n_threads == before
 
 
 @pytest.mark.parametrize(
@@ -243,9 +300,12 @@ def test_large_counts_are_streamed_to_the_same_result(source, tmp_path, out, no_
     monkeypatch.setattr(inputs, "STREAM_ABOVE", 1_000)
     assert "Streaming" in succeeds(source, "-o", tmp_path / "streamed", "--min-counts", 100)
     held, streamed = cf.read(out / "result.h5mu"), cf.read(tmp_path / "streamed" / "result.h5mu")
-    assert streamed["rna"].X is None
+    assert mudata.read_h5mu(tmp_path / "streamed" / "result.h5mu")["rna"].X is None
+    assert (streamed["rna"].X[:] != held["rna"].X).nnz == 0
     assert "shapley" not in streamed.uns
-    assert "has no X" in refusal(tmp_path / "streamed" / "result.h5mu", "-o", tmp_path / "again")
+    succeeds(tmp_path / "streamed" / "result.h5mu", "-o", tmp_path / "again")
+    again = cf.read(tmp_path / "again" / "result.h5mu")
+    assert (again["atac"].X[:] != held["atac"][again.obs_names].X).nnz == 0
     pd.testing.assert_frame_equal(streamed.obs, held.obs)
     pd.testing.assert_frame_equal(cf.get.contrast(streamed), cf.get.contrast(held))
 
@@ -257,7 +317,7 @@ def test_a_scheduler_does_the_passes(source, out, no_figures):
         succeeds(source, "-o", out, "--scheduler", cluster.scheduler_address, "--min-counts", 100)
         assert cluster.scheduler.n_tasks > 0
     result, expected = cf.read(out / "result.h5mu"), cf.pp.qc(cf.read(source), min_counts=100, copy=True)
-    assert result["rna"].X is None
+    assert (result["rna"].X[:] != expected["rna"].X).nnz == 0
     np.testing.assert_array_equal(result.obs["qc_rna_counts"], expected.obs["qc_rna_counts"])
 
 

@@ -8,7 +8,7 @@ from streaming import assert_same_results, expected_results, results, sample, sa
 
 from cellfathom import store
 from cellfathom.core.counts import blocks
-from cellfathom.io import lazy
+from cellfathom.io import elements, lazy
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def client():
 
 
 def opened(path, monkeypatch):
-    monkeypatch.setattr(lazy, "BLOCK_ENTRIES", 3_000)
+    monkeypatch.setattr(elements, "BLOCK_ENTRIES", 3_000)
     monkeypatch.chdir(save(sample(), path).parent)  # the workers are in another folder
     return lazy.read_lazy(path.name, dask=True)
 

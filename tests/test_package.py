@@ -2,8 +2,11 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
+import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,6 +23,7 @@ LAYERS = [
     {"datasets"},
     {"cli"},
 ]
+INTERNAL_MODULE = re.compile(r"\._[^_]|^numba\.(core|cpython|np)\b|^(numpy|pandas|zarr)\.core\b|^anndata\.compat\b")
 PUBLIC = [(space, name) for space in ("pp", "tl", "get", "pl", "datasets") for name in getattr(cf, space).__all__]
 
 
@@ -40,6 +44,64 @@ def test_imports_run_one_way(rank):
     for name in LAYERS[rank]:
         for path in [*SOURCE.glob(f"{name}/**/*.py"), *SOURCE.glob(f"{name}.py")]:
             assert not forbidden & set(imports(path)), path
+
+
+def absolute_imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def private_names(text):
+    """Uses of other libraries' internals. A private attribute passes only in the file whose class has it."""
+    tree = ast.parse(text)
+    nodes = list(ast.walk(tree))
+    yield from filter(INTERNAL_MODULE.search, absolute_imports(tree))
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    ours = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    ours |= {node.attr for node in attributes if ast.unparse(node.value) in ("self", "cls")}
+    used = {node.attr for node in attributes}
+    for call in (node for node in nodes if isinstance(node, ast.Call) and node.args):
+        if ast.unparse(call.func) in ("getattr", "setattr", "hasattr"):
+            used.add(str(getattr(call.args[1], "value", "")))
+        elif ast.unparse(call.func) == "vars" and ast.unparse(call.args[0]) != "self":
+            yield ast.unparse(call)
+    used -= ours | {"_replace", "_asdict", "_fields", "_make"}  # a named tuple's public methods
+    yield from (name for name in used if re.match("_[^_]|__dict__", name))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from anndata._io.specs import IOSpec",
+        "from scanpy.tools import _utils",
+        "from numba.cpython.unsafe.numbers import trailing_zeros",
+        "vars(data).clear()",
+        "data.__dict__.clear()",
+        "data._inplace_subset_obs(keep)",
+        "getattr(data, '_adata_ref')",
+    ],
+)
+def test_private_names_are_found(line):
+    assert list(private_names(line))
+
+
+def test_no_private_name_of_another_library_is_used():
+    uses = {str(path): names for path in SOURCE.rglob("*.py") if (names := list(private_names(path.read_text())))}
+    assert not uses
+
+
+def test_every_imported_library_is_declared():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["dask"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in requirements} | {"distributed"}  # dask[distributed]
+    trees = [ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")]
+    packages = {name.split(".")[0] for tree in trees for name in absolute_imports(tree)} - sys.stdlib_module_names
+    providers = metadata.packages_distributions()
+    for package in packages:
+        assert declared & {name.lower().replace("_", "-") for name in providers.get(package, [package])}, package
 
 
 @pytest.mark.parametrize(

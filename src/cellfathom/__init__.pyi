@@ -6,12 +6,14 @@ from . import pl as pl
 from . import pp as pp
 from . import store as store
 from . import tl as tl
+from .core.settings import settings as settings
 from .explorer import explore as explore
 from .explorer import read_annotations as read_annotations
 from .explorer import write_report as write_report
 from .io import read as read
 from .io import split_modalities as split_modalities
 from .io import subset_lazily as subset_lazily
+from .io import write as write
 from .pipeline import run as run
 
 __version__: str

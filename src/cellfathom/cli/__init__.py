@@ -20,6 +20,10 @@ app = typer.Typer(
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result that is already in the folder.")]
+Threads = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="The most threads that work at once. By default one for each core."),
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -100,6 +104,7 @@ def run(
     ] = None,
     resolution: Annotated[float, typer.Option(help="Higher values give more clusters.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
+    threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Analyse counts, and write the result file, report.html, markers.csv and figures."""
@@ -110,9 +115,9 @@ def run(
 
 
 @app.command()
-def demo(output: Output = Path("cellfathom-demo"), overwrite: Overwrite = False) -> None:
+def demo(output: Output = Path("cellfathom-demo"), threads: Threads = None, overwrite: Overwrite = False) -> None:
     """Analyse a simulated multiome of 3,000 cells. It needs no download."""
     from ..datasets import simulate
     from .job import analyse
 
-    analyse(Job(output, overwrite), lambda _: simulate())
+    analyse(Job(output, overwrite, threads=threads), lambda _: simulate())

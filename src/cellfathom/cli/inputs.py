@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
-import psutil
-
 from .. import io, store
-from ..core import checks
+from ..core import checks, memory
 from ..io import reading, tenx
+from ..io.backed import sources_of
 from ..io.metadata import add_metadata, read_metadata
 from ..store import samples, tags
 from .console import console
@@ -40,9 +39,11 @@ def check(job: Job) -> None:
         raise ValueError("Streaming needs one .h5mu, .h5ad or .zarr input. Save the counts as one such file first.")
     size = sum(reading.bytes_of_counts(path) for path in job.inputs if reading.is_container(path))
     if job.stream is None:
-        job.stream = can_stream and size > min(STREAM_ABOVE, psutil.virtual_memory().available / 4)
+        job.stream = can_stream and size > min(STREAM_ABOVE, memory.available() / 4)
     if job.stream:
-        console.print(f"Streaming {size / 1e6:,.0f} MB of counts. The result file will hold the results alone.")
+        console.print(
+            f"Streaming {size / 1e6:,.0f} MB of counts. The result file will refer to them, so keep the input."
+        )
     else:
         remedy = "Add --stream." if can_stream else "Join the samples in one file, and give that with --batch-key."
         checks.fits_in_memory(size * min(len(job.inputs), 2), "Reading the counts", remedy)
@@ -84,6 +85,8 @@ def load(job: Job) -> store.Data:
         job.batch_key = job.batch_key or column
     else:
         (data,) = parts.values()
+        if not job.stream and sources_of(data):  # a streamed result, whose counts are still in that run's input
+            job.stream = True
         if job.batch_from_barcodes:
             job.batch_key = samples.label_by_suffix(data)
         elif job.batch_key is None and samples.suffixes(data) is not None:

@@ -7,6 +7,10 @@ from functools import partial
 
 from .. import io, pipeline, pp, store, tl
 from ..core import checks
+from ..core.parallel import serial_blas
+from ..core.settings import settings
+from ..io.backed import sources_of
+from ..io.reattaching import detach
 from ..store import samples
 from . import inputs, outputs
 from .console import console, ignore_stops, reporting, step, warn
@@ -15,22 +19,23 @@ from .options import Job, per_modality
 
 def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
     """Run the main road on what `load` gives, and write all outputs or none."""
-    with reporting():
+    with reporting(), settings.override(n_threads=job.threads or settings.n_threads), serial_blas():
         checks.positive("resolution", job.resolution)
         layer = per_modality("--layer", job.layer, str)
         limits = {
             "min_counts": per_modality("--min-counts", job.min_counts, float),
             "max_counts": per_modality("--max-counts", job.max_counts, float),
         }
-        check_output = partial(
-            outputs.check, job.output, [*job.inputs, *filter(None, [job.obs])], overwrite=job.overwrite
-        )
-        check_output()
+        sources = [*job.inputs, *filter(None, [job.obs])]
+        check_output = partial(outputs.check, job.output, sources, overwrite=job.overwrite)
+        check_output(outputs.usual_names())
         inputs.check(job)
         with io.staged(job.output) as stage:
             with inputs.cluster(job.scheduler):
                 with step("read"):
                     data = load(job)
+                    sources += sources_of(data)
+                    check_output([outputs.result_name(data)])
                     store.locate(data, job.feature or ())
                 with step("qc"):
                     pp.qc(
@@ -44,6 +49,8 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                         layer=layer,
                         rng=job.seed,
                     )
+                if len(data.uns["qc"]["removed"]):
+                    check_output(["removed_cells.csv"])
                 _describe(data, job)
                 _compute(data, job, layer)
                 with step("report"), outputs.writing(job.output):
@@ -53,14 +60,22 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                         ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo",
                         job.feature or (),
                     )
-            with step("save"), outputs.writing(job.output):
-                written = outputs.write_result(data, stage, with_counts=not job.stream)
-            check_output()  # another run may have finished meanwhile
+                with step("save"), outputs.writing(job.output):
+                    written = outputs.write_result(_result(data, job, layer), stage)
+            earlier = check_output(written)  # another run may have finished meanwhile
             ignore_stops()
-        outputs.remove_others(job.output, written)
+        for name in earlier - set(written):  # so that the folder describes one run
+            (job.output / name).unlink(missing_ok=True)
         for group, reason in data.uns["qc"]["flags"].itertuples(index=False):
             warn(f"Cluster {group} may be an artefact. {reason}.")
         console.print(f"{data.obs[pipeline.CLUSTERS].nunique()} clusters. In {job.output}: {', '.join(written)}")
+
+
+def _result(data: store.Data, job: Job, layer: store.PerModality[str]) -> store.Data:
+    if not job.stream:
+        return data
+    (source,) = sources_of(data) or job.inputs  # the input may itself be a result whose counts are elsewhere
+    return detach(data, layer, source, job.output)
 
 
 def _describe(data: store.Data, job: Job) -> None:

@@ -33,6 +33,7 @@ class Job:
     seed: int = 0
     stream: bool | None = None
     scheduler: str | None = None
+    threads: int | None = None
 
 
 def per_modality(option: str, texts: list[str] | None, convert: Callable[[str], T]) -> T | dict[str, T] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from anndata import AnnData
 from .. import get, io, pl, store
 from ..explorer import write_report
 from ..pipeline import CLUSTERS
-from ..store.building import without_counts
 from ..store.results.contrasts import N_MARKERS, is_marker
+from . import manifest
 
 FIGURES = {
     "humap.png": "humap",
@@ -27,16 +27,32 @@ FIGURES = {
 NAMES = ("result.h5mu", "result.h5ad", "report.html", "markers.csv", "removed_cells.csv", *FIGURES)
 
 
-def check(folder: Path, inputs: Sequence[Path], *, overwrite: bool) -> None:
-    """Refuse, before any work, to replace what the user did not ask to have replaced."""
+def check(folder: Path, inputs: Iterable[Path], names: Collection[str], *, overwrite: bool) -> set[str]:
+    """Refuse to write `names` over anything but an earlier run's files. Returns those, which are all to go."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file. Name a folder with -o.")
-    if {path.resolve() for path in inputs} & {(folder / name).resolve() for name in NAMES}:
+    earlier = manifest.written_by_a_run(folder, NAMES)
+    at_risk = [name for name in NAMES if name in {*names, *earlier} and os.path.lexists(folder / name)]
+    if {path.resolve() for path in inputs} & {(folder / name).resolve() for name in at_risk}:
         raise ValueError(f"The output would replace the input in {folder}. Name another folder with -o.")
-    if folders := [name for name in NAMES if (folder / name).is_dir()]:
-        raise ValueError(f"{folder / folders[0]} is a folder, where a file must go. Name another folder with -o.")
-    if not overwrite and (present := [name for name in NAMES if (folder / name).exists()]):
-        raise ValueError(f"{folder} already holds {present[0]}. Name another folder with -o, or add --overwrite.")
+    if foreign := [name for name in at_risk if name not in earlier]:
+        raise ValueError(
+            f"{folder / foreign[0]} was not written by a run of cellfathom, or has been changed since, so not even "
+            "--overwrite replaces it. Move it away, or name another folder with -o."
+        )
+    if at_risk and not overwrite:
+        raise ValueError(f"{folder} already holds {at_risk[0]}. Name another folder with -o, or add --overwrite.")
+    return earlier
+
+
+def usual_names() -> list[str]:
+    """The files that do not depend on the input."""
+    return ["report.html", "markers.csv", *FIGURES]
+
+
+def result_name(data: store.Data) -> str:
+    """The name of the result file."""
+    return "result.h5ad" if isinstance(data, AnnData) else "result.h5mu"
 
 
 @contextmanager
@@ -75,14 +91,9 @@ def write_views(data: store.Data, folder: Path, title: str, features: Sequence[s
     write_report(data, folder / "report.html", title=title, features=features)
 
 
-def write_result(data: store.Data, folder: Path, *, with_counts: bool) -> list[str]:
-    """Write the result file, and return the names of all that is written."""
-    name = "result.h5ad" if isinstance(data, AnnData) else "result.h5mu"
-    io.write(data if with_counts else without_counts(data), folder / name)
-    return [name for name in NAMES if (folder / name).exists()]
-
-
-def remove_others(folder: Path, written: Collection[str]) -> None:
-    """Remove what is left of a result that was replaced, so that the folder describes one run."""
-    for name in set(NAMES) - set(written):
-        (folder / name).unlink(missing_ok=True)
+def write_result(data: store.Data, folder: Path) -> list[str]:
+    """Write the result file and the manifest, and return the names of all that the manifest lists."""
+    io.write(data, folder / result_name(data))
+    written = [name for name in NAMES if (folder / name).exists()]
+    manifest.write(folder, written)
+    return written

@@ -9,36 +9,36 @@ from pathlib import Path
 from typing import Any
 
 import anndata
-import h5py
 import numpy as np
-import zarr
 from anndata import AnnData
 from mudata import MuData
 from scipy import sparse
 
-from ..core.counts.blocks import BLOCK_ENTRIES
 from ..store import Data, modalities
 from ..store.building import ANNOTATIONS, MAPS, layers_of, quietly, slots_of, split_modalities
 from ..store.kinds import feature_types, modality_name
 from ..store.on_disk import OnDisk, by_rows
+from .backed import guarded, sources_of
+from .elements import lazy_matrix, open_root, require_whole
 
 
-def read_lazy(path: str | PathLike[str], dask: bool = False) -> Data:
+def read_lazy(path: str | PathLike[str], dask: bool = False, slots: tuple[str, ...] = ANNOTATIONS) -> Data:
     """Open an .h5mu, .h5ad or .zarr, leaving X, the layers and `raw` on disk.
 
     With `dask` they are Dask arrays, whose chunks each worker reads from the same path. Either way the result can be
-    copied, and written to another file, without loading them.
+    copied, and written to another file, without loading them. Of the annotations, only `slots` are read.
     """
     path = Path(path).expanduser().resolve()
-    root = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
-    matrix = _as_dask if dask else _on_disk
+    root = open_root(path)
+    require_whole(root)
+    read_modality = partial(_read_modality, matrix=partial(lazy_matrix, dask=dask), slots=slots)
     with quietly():
         if "mod" not in root:
-            return _split(_read_modality(root, matrix))
+            return guarded(_split(read_modality(root)), {path})
         listed = [str(name) for name in root["mod"].attrs.get("mod-order", ())]
         names = listed if set(listed) == set(root["mod"]) else list(root["mod"])
-        mods = {name: _read_modality(root["mod"][name], matrix) for name in names}
-        return MuData(mods, axis=int(root.attrs.get("axis", 0)), **read_slots(root, ANNOTATIONS + MAPS))
+        mods = {name: read_modality(root["mod"][name]) for name in names}
+        return guarded(MuData(mods, axis=int(root.attrs.get("axis", 0)), **read_slots(root, slots + MAPS)), {path})
 
 
 def subset_lazily(data: Data, keep: np.ndarray) -> Data:
@@ -48,14 +48,15 @@ def subset_lazily(data: Data, keep: np.ndarray) -> Data:
         raise ValueError(f"`keep` must hold True or False for each of the {len(data.obs_names):,} cells.")
     with quietly():
         if isinstance(data, AnnData):
-            return _subset_modality(data, keep)
+            return guarded(_subset_modality(data, keep), sources_of(data))
         mods = modalities(data)
         bare = {mod.name: AnnData(obs=mod.adata.obs[[]], var=mod.adata.var[[]]) for mod in mods}
         whole = MuData(bare, **slots_of(data, ANNOTATIONS + MAPS))[keep].copy()
         parts = {mod.name: _subset_modality(mod.adata, keep[mod.rows]) for mod in mods}
         slots = slots_of(whole, (*ANNOTATIONS, "varmap"))
         places = {name: part.obs_names.get_indexer(whole.obs_names) + 1 for name, part in parts.items()}
-        return MuData(parts, obsmap={name: place.astype(np.uint32) for name, place in places.items()}, **slots)
+        obsmap = {name: place.astype(np.uint32) for name, place in places.items()}
+        return guarded(MuData(parts, obsmap=obsmap, **slots), sources_of(data))
 
 
 def read_slots(group: Any, slots: tuple[str, ...]) -> dict[str, Any]:
@@ -63,37 +64,21 @@ def read_slots(group: Any, slots: tuple[str, ...]) -> dict[str, Any]:
     return {slot: anndata.io.read_elem(group[slot]) for slot in slots if slot in group}
 
 
-def _read_modality(group: Any, matrix: Callable[[Any], Any]) -> AnnData:
+def _read_modality(group: Any, matrix: Callable[[Any], Any], slots: tuple[str, ...]) -> AnnData:
     layers = {name: matrix(group["layers"][name]) for name in group.get("layers", ())}
     raw = {"X": matrix(group["raw/X"]), **read_slots(group["raw"], ("var", "varm"))} if "raw/X" in group else None
     counts = matrix(group["X"]) if "X" in group and group["X"].attrs.get("encoding-type") != "null" else None
-    return AnnData(counts, layers=layers, raw=raw, **read_slots(group, ANNOTATIONS))
+    return AnnData(counts, layers=layers, raw=raw, **read_slots(group, slots))
 
 
-def _is_by_column(element: Any) -> bool:
-    return element.attrs.get("encoding-type") == "csc_matrix"
-
-
-def _on_disk(element: Any) -> Any:
-    return anndata.io.sparse_dataset(element) if _is_by_column(element) else OnDisk(element)
-
-
-def _as_dask(element: Any) -> Any:
-    is_dense = hasattr(element, "shape")
-    n_rows, n_columns = map(int, element.shape if is_dense else element.attrs["shape"])
-    n_chunks = (n_rows * n_columns if is_dense else element["data"].shape[0]) // (2 * BLOCK_ENTRIES) + 1
-    chunks = (n_rows, -(-n_columns // n_chunks)) if _is_by_column(element) else (-(-n_rows // n_chunks), n_columns)
-    return anndata.experimental.read_elem_lazy(element, chunks=chunks)
-
-
-def _part(matrix: Any, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Any:
-    """What masks keep of a matrix of any kind."""
+def submatrix(matrix: Any, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Any:
+    """Some rows and columns of a matrix of any kind, given by masks or by their numbers."""
     if matrix is None:
         return None
     if isinstance(matrix := by_rows(matrix), OnDisk):
         return matrix.subset(slice(None) if rows is None else rows, columns)
-    matrix = matrix if rows is None else matrix[np.flatnonzero(rows)]
-    return matrix if columns is None else matrix[:, np.flatnonzero(columns)]
+    matrix = matrix if rows is None else matrix[np.arange(matrix.shape[0])[rows]]
+    return matrix if columns is None else matrix[:, np.arange(matrix.shape[1])[columns]]
 
 
 def _layers(adata: AnnData, part: Callable[[Any], Any]) -> dict[str, Any]:
@@ -101,7 +86,7 @@ def _layers(adata: AnnData, part: Callable[[Any], Any]) -> dict[str, Any]:
 
 
 def _subset_modality(adata: AnnData, keep: np.ndarray) -> AnnData:
-    part, raw = partial(_part, rows=keep), adata.raw
+    part, raw = partial(submatrix, rows=keep), adata.raw
     kept = AnnData(**slots_of(adata))[keep].copy()
     raw = None if raw is None else {"X": part(raw.X), **slots_of(raw, ("var", "varm"))}
     return AnnData(part(adata.X), layers=_layers(adata, part), raw=raw, **slots_of(kept))
@@ -116,6 +101,6 @@ def _split(adata: AnnData) -> Data:
         return adata
     names = types.map({kind: modality_name(kind) for kind in types.unique()})
     for name, empty in data.mod.items():
-        part = partial(_part, columns=(names == name).to_numpy())
+        part = partial(submatrix, columns=(names == name).to_numpy())
         data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), **slots_of(empty))
     return data

@@ -13,20 +13,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anndata
-import h5py
 import mudata
-import zarr
 from anndata import AnnData
 
 from ..core import checks
 from ..store import Data, tags
 from ..store.building import ANNOTATIONS, MAPS, assemble, quietly, split_modalities
-from ..store.on_disk import require_chunks
 from . import tenx
+from .elements import open_root, require_whole, stored_matrices
 from .lazy import read_lazy, read_slots
+from .reattaching import reattach
 
 
-def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -> Data:
+def read(
+    path: str | PathLike[str], *, backed: bool | Literal["dask"] = False, counts: str | PathLike[str] | None = None
+) -> Data:
     """Read Cell Ranger's output, or an .h5mu, .h5ad or .zarr file.
 
     Data with several feature types becomes a MuData with a modality for each: `rna`, `atac`, `prot`. In Cell Ranger's
@@ -40,6 +41,9 @@ def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -
     backed
         Leave X and the layers of an .h5mu, .h5ad or .zarr on disk, to be streamed whenever they are needed. With
         `"dask"` they become Dask arrays, so that passes over them run on your Dask cluster.
+    counts
+        The result of `cellfathom run --stream` holds no counts, and gets them from the run's input, where they stay on
+        disk. If that input has moved, give its new path here.
 
     Examples
     --------
@@ -54,12 +58,11 @@ def read(path: str | PathLike[str], *, backed: bool | Literal["dask"] = False) -
         checks.fits_in_memory(bytes_of_counts(path), "Reading the counts", "Leave them on disk, with backed=True.")
     with _explained(path), quietly():
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
-        if is_container(path) and path.is_dir():
-            _require_whole(path)
         if backed:
             data = read_lazy(path, dask=backed == "dask")
         else:
             data = _read_container(path) if is_container(path) else _read_tenx(path)
+    reattach(data, path, moved_to=None if counts is None else Path(counts).expanduser(), dask=backed == "dask")
     if "prot" in getattr(data, "mod", {}) and tags.hashtags_among(data["prot"].var_names).any():
         advice = "Modality 'prot' holds hashtags among its antibodies. Remove them before you make a map."
         warnings.warn(advice, tags.TagWarning, stacklevel=2)
@@ -80,22 +83,8 @@ def is_container(path: Path) -> bool:
 def bytes_of_counts(path: Path) -> int:
     """The memory that a container's X, layers and `raw` would take, from its metadata alone."""
     with _explained(path), quietly(), _opened(path) as root:
-        arrays = [m for e in _matrices(root) for m in ([e] if hasattr(e, "shape") else map(e.__getitem__, e))]
+        arrays = [m for e in stored_matrices(root) for m in ([e] if hasattr(e, "shape") else map(e.__getitem__, e))]
         return sum(math.prod(array.shape or [0]) * array.dtype.itemsize for array in arrays)
-
-
-def _matrices(root: Any) -> Iterator[Any]:
-    """The elements of every modality's X, layers and `raw`."""
-    for part in [root["mod"][name] for name in root["mod"]] if "mod" in root else [root]:
-        names = ["X", "raw/X", *(f"layers/{name}" for name in part.get("layers", ()))]
-        yield from (part[name] for name in names if name in part)
-
-
-def _require_whole(path: Path) -> None:
-    for element in _matrices(zarr.open_group(path, mode="r")):
-        if element.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix") and min(element.attrs["shape"]) > 1:
-            for part in ("data", "indices"):
-                require_chunks(element[part])
 
 
 @contextmanager
@@ -111,11 +100,12 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _opened(path: Path) -> Any:
-    return nullcontext(zarr.open_group(path, mode="r")) if path.is_dir() else h5py.File(path, "r")
+    return nullcontext(open_root(path)) if path.is_dir() else open_root(path)
 
 
 def _read_container(path: Path) -> Data:
     with _opened(path) as root:
+        require_whole(root)
         is_mudata = "mod" in root
         if is_mudata and "encoding-type" not in root.attrs:
             return _read_old_mudata(root)

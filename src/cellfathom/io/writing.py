@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import zarr
+from anndata import AnnData
 from mudata import MuData
 from scipy import sparse
 
 from ..store import Data
-from ..store.building import quietly
+from ..store.building import matrices_of, parts_of, quietly, with_matrices
+from ..store.on_disk import OnDisk, by_rows, is_lazy
 
 _ENTRIES_PER_CHUNK = 1 << 20
+_ZARR_METADATA = ("zarr.json", ".zgroup")
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
 
 
@@ -43,10 +50,93 @@ def staged(folder: Path) -> Iterator[Path]:
         raise
 
 
-def write(data: Data, path: Path) -> None:
-    """Write an .h5mu or .h5ad file that both supported stacks can read."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden path to write a file or a zarr store to. It takes the place of `path` only once it is whole."""
+    path = path.resolve()  # a link stays a link, to the new contents
+    if path.is_dir() and any(path.iterdir()) and not any((path / name).exists() for name in _ZARR_METADATA):
+        raise ValueError(f"{path} is a folder with other files in it, which would be lost. Choose another path.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(f"{path} is read-only. Choose another path.")
+    with staged(path.parent) as stage:
+        new = stage / path.name
+        yield new
+        if path.exists():
+            _swap(new, path)
+
+
+def _swap(new: Path, old: Path) -> None:
+    """A file is replaced in one step. A folder must first be moved aside, and is put back if the second step fails."""
+    if new.is_dir() != old.is_dir():
+        raise ValueError(f"{old} is a {'folder' if old.is_dir() else 'file'}, unlike this format. Choose another path.")
+    _flush(new)
+    shutil.copymode(old, new)
+    if not old.is_dir():
+        new.replace(old)
+        return
+    aside = new.with_name(f"{new.name}.replaced")
+    try:
+        old.rename(aside)
+        new.rename(old)
+    except BaseException:
+        if not old.exists():
+            aside.rename(old)
+        raise
+    shutil.rmtree(aside)
+
+
+def _flush(path: Path) -> None:
+    """Have the new contents on the disk before the old are given up, in case the power fails."""
+    for file in (path, *path.rglob("*")):
+        if file.is_file():
+            with file.open("r+b") as opened:
+                os.fsync(opened.fileno())
+
+
+def write_container(data: Data, target: Any, *, as_zarr: bool, **options: Any) -> None:
+    """Write with the container's own method, to which `options` go. Counts on disk are then copied in, by blocks."""
+    outline = with_matrices(data, _placeholders)
     with quietly(), anndata.settings.override(allow_write_nullable_strings=True):
-        data.write(path)
+        (outline.write_zarr if as_zarr else outline.write)(target, **options)
+        compression = {name: value for name, value in options.items() if name.startswith("compress")}
+        with _reopened(target, as_zarr, options.get("consolidate_metadata", isinstance(data, AnnData))) as root:
+            for group, adata in parts_of(data).items():
+                for name, matrix in _on_disk(adata).items():
+                    if (element := PurePosixPath("/", group, name)).as_posix() in root:
+                        _copy_blocks(matrix, root, element, compression)
+
+
+def _on_disk(adata: AnnData) -> dict[str, Any]:
+    """The matrices that anndata cannot write, or would load to do so. It writes Dask arrays a chunk at a time."""
+    return {
+        name: matrix for name, matrix in matrices_of(adata).items() if is_lazy(matrix) and not hasattr(matrix, "dask")
+    }
+
+
+def _placeholders(adata: AnnData) -> dict[str, Any]:
+    return matrices_of(adata) | {name: sparse.csr_matrix(matrix.shape) for name, matrix in _on_disk(adata).items()}
+
+
+@contextmanager
+def _reopened(target: Any, as_zarr: bool, consolidate: bool) -> Iterator[Any]:
+    if as_zarr:
+        root = zarr.open_group(target, mode="r+", use_consolidated=False)
+        yield root
+        if consolidate:
+            zarr.consolidate_metadata(root.store)
+    else:
+        with h5py.File(target, "r+") as root:
+            yield root
+
+
+def _copy_blocks(matrix: Any, root: Any, element: PurePosixPath, compression: Mapping[str, Any]) -> None:
+    matrix = by_rows(matrix)
+    blocks = matrix.blocks() if isinstance(matrix, OnDisk) else iter([matrix])
+    group = root[str(element.parent)] if element.parent.name else root
+    anndata.io.write_elem(group, element.name, next(blocks), dataset_kwargs={**compression, "indptr_dtype": np.int64})
+    written = anndata.io.sparse_dataset(group[element.name])
+    for block in blocks:
+        written.append(block)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -58,9 +148,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def write_streamed(mdata: MuData, counts: Mapping[str, Iterator[sparse.csr_array]], path: str | PathLike[str]) -> None:
     """Write a zarr store in which each modality's X arrives in blocks of rows."""
-    with staged(Path(path).parent) as stage, quietly():
-        mdata.write_zarr(stage / Path(path).name)
-        root = zarr.open_group(stage / Path(path).name, mode="a", use_consolidated=False)
+    with replacing(Path(path)) as new, quietly():
+        mdata.write_zarr(new)
+        root = zarr.open_group(new, mode="a", use_consolidated=False)
         quick = (  # it reads 2.5 times as fast as the default
             zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")
             if root.metadata.zarr_format == 3

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -46,12 +46,10 @@ def reassemble(mdata: MuData, mods: Mapping[str, AnnData]) -> MuData:
 
 
 def refill(data: Data, contents: Data) -> Data:
-    """Make `data` hold what `contents`, a copy, holds. The containers have no public way to remove cells in place."""
-    vars(data).clear()
+    """Make `data` hold what `contents`, a copy, holds. The containers have no method that removes cells in place."""
     with quietly():
         if isinstance(data, AnnData):
-            raw = None if contents.raw is None else {"X": contents.raw.X, **slots_of(contents.raw, ("var", "varm"))}
-            AnnData.__init__(data, contents.X, layers=layers_of(contents), raw=raw, **slots_of(contents))
+            AnnData.__init__(data, **_counts_as_arguments(contents, matrices_of(contents)), **slots_of(contents))
         else:
             MuData.__init__(data, dict(contents.mod), **slots_of(contents, ANNOTATIONS + MAPS))
     return data
@@ -59,12 +57,44 @@ def refill(data: Data, contents: Data) -> Data:
 
 def without_counts(data: Data) -> Data:
     """The annotations and results alone: no X, layers or `raw`."""
+    return with_matrices(data, lambda _: {})
+
+
+def with_matrices(data: Data, matrices: Callable[[AnnData], Mapping[str, Any]]) -> Data:
+    """A new container with the same annotations, in which each modality has the `matrices` that a function gives it."""
     with quietly():
         if isinstance(data, AnnData):
-            return AnnData(**slots_of(data))
-        return MuData(
-            {name: without_counts(adata) for name, adata in data.mod.items()}, **slots_of(data, ANNOTATIONS + MAPS)
-        )
+            return AnnData(**_counts_as_arguments(data, matrices(data)), **slots_of(data))
+        mods = {name: with_matrices(adata, matrices) for name, adata in data.mod.items()}
+        return MuData(mods, axis=int(data.axis), **slots_of(data, ANNOTATIONS + MAPS))
+
+
+def parts_of(data: Data) -> dict[str, AnnData]:
+    """Each modality, unchecked, by the path of its group in a file."""
+    return {"": data} if isinstance(data, AnnData) else {f"mod/{name}": adata for name, adata in data.mod.items()}
+
+
+def matrices_of(adata: AnnData) -> dict[str, Any]:
+    """X, the layers and the X of `raw`, by their paths in a file."""
+    layers = {f"layers/{name}": layer for name, layer in layers_of(adata).items()}
+    matrices = {"X": adata.X, **layers, "raw/X": None if adata.raw is None else adata.raw.X}
+    return {path: matrix for path, matrix in matrices.items() if matrix is not None}
+
+
+def set_matrix(adata: AnnData, path: str, matrix: Any) -> None:
+    """Put a matrix in the place that `matrices_of` names."""
+    if path == "X":
+        adata.X = matrix
+    elif path == "raw/X":
+        adata.raw = AnnData(matrix, **slots_of(adata.raw, ("var", "varm")))
+    else:
+        adata.layers[path.removeprefix("layers/")] = matrix
+
+
+def _counts_as_arguments(adata: AnnData, matrices: Mapping[str, Any]) -> dict[str, Any]:
+    layers = {path.removeprefix("layers/"): matrix for path, matrix in matrices.items() if path.startswith("layers/")}
+    raw = {"X": matrices["raw/X"], **slots_of(adata.raw, ("var", "varm"))} if "raw/X" in matrices else None
+    return {"X": matrices.get("X"), "layers": layers, "raw": raw}
 
 
 def slots_of(data: Any, slots: tuple[str, ...] = ANNOTATIONS) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from mudata import MuData
 from ..core.counts.blocks import Matrix
 from ..core.counts.survey import Kind, OnlyZerosError, survey
 from ..core.counts.values import Values
+from .counts_source import require_attached
 from .kinds import feature_types, kind_of, modality_name
 from .on_disk import OnDisk, by_rows
 
@@ -46,6 +47,8 @@ class Modality:
         return Matrix(by_rows(self._source(layer)))
 
     def _source(self, layer: str | None) -> Any:
+        if self.adata.X is None and (layer is None or layer not in self.adata.layers):
+            require_attached(self.adata)
         if layer is not None and layer not in self.adata.layers:
             known = [name for name in self.adata.layers if name is not None]
             raise KeyError(

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import zarr
-from anndata._io.specs import _REGISTRY, IOSpec
 from anndata.abc import CSCDataset, CSRDataset
-from anndata.io import sparse_dataset, write_elem
+from anndata.io import sparse_dataset
 from scipy import sparse
 
 from ..core import checks
@@ -20,8 +20,32 @@ _ENTRIES_PER_READ = 16_000_000
 _LONG_RUN = 4_096
 
 
+class Watch:
+    """Notices that a file or folder was replaced. Counts that are read by their path would then be another file's."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._modified = self._last_modified()
+
+    @classmethod
+    def of(cls, element: Any) -> Watch:
+        """A watch on a local zarr element. An HDF5 element needs none, as it keeps its file open."""
+        is_local = isinstance(getattr(element, "store", None), zarr.storage.LocalStore)
+        return cls(element.store.root / element.path if is_local else None)
+
+    def require_unchanged(self) -> None:
+        """Refuse to go on reading."""
+        if self._last_modified() != self._modified:
+            raise ValueError(
+                f"The counts in {self._path} were moved, or overwritten while open. Open them again with cf.read."
+            )
+
+    def _last_modified(self) -> int | None:
+        return self._path.stat().st_mtime_ns if self._path and self._path.exists() else None
+
+
 class OnDisk(CSRDataset):
-    """Some rising rows and columns of an HDF5 or zarr element, dense or CSR. Indexing gives a CSR matrix in memory.
+    """Some rows and columns of an HDF5 or zarr element, dense or CSR. Indexing gives a CSR matrix in memory.
 
     anndata's own backed matrix cannot be subset or copied without loading it, and is loaded to be written.
     """
@@ -33,6 +57,7 @@ class OnDisk(CSRDataset):
 
     def __init__(self, element: Any) -> None:
         self.backend = "zarr" if isinstance(element, zarr.Array | zarr.Group) else "hdf5"
+        self._watch = Watch.of(element)
         if hasattr(element, "shape"):
             self.shape, self._data, self._indices = element.shape, element, None
             self._indptr = np.arange(self.shape[0] + 1, dtype=np.int64) * self.shape[1]
@@ -70,11 +95,11 @@ class OnDisk(CSRDataset):
         return np.asarray(self.to_memory().toarray(), dtype=dtype)
 
     def subset(self, rows: np.ndarray | slice = slice(None), columns: np.ndarray | None = None) -> OnDisk:
-        """The rows and columns that two masks keep, unread."""
+        """Some rows and columns, given by masks or by their numbers, unread."""
         part = copy(self)
         part._rows = self._rows[rows]
         if columns is not None:
-            part._columns = np.flatnonzero(columns) if self._columns is None else self._columns[columns]
+            part._columns = (np.arange(self._width) if self._columns is None else self._columns)[columns]
         part.shape = (len(part._rows), self._width if part._columns is None else len(part._columns))
         return part
 
@@ -85,6 +110,12 @@ class OnDisk(CSRDataset):
     def to_memory(self) -> sparse.csr_matrix:
         """All of it."""
         return self[:]
+
+    def blocks(self) -> Iterator[sparse.csr_matrix]:
+        """All rows in order, in at least one block, each of bounded size."""
+        entries_so_far = np.cumsum(np.diff(self._indptr)[self._rows])
+        breaks = np.flatnonzero(np.diff(entries_so_far // _ENTRIES_PER_READ)) + 1
+        return (self[rows] for rows in np.split(np.arange(self.shape[0]), breaks))
 
     def _parts(self, rows: np.ndarray) -> Iterator[sparse.csr_matrix]:
         """Some rising rows of the file, from reads of bounded size."""
@@ -98,6 +129,7 @@ class OnDisk(CSRDataset):
             yield part if self._columns is None else part[:, self._columns]
 
     def _read(self, start: int, stop: int) -> sparse.csr_matrix:
+        self._watch.require_unchanged()
         if self._indices is None:
             return sparse.csr_matrix(self._data[start:stop].astype(self.dtype, copy=False))
         entries = slice(int(self._indptr[start]), int(self._indptr[stop]))
@@ -108,6 +140,41 @@ class OnDisk(CSRDataset):
             if not runs[runs[:, 0] == 0].any(axis=1).all():  # the store may have been emptied since it was opened
                 require_chunks(self._data)
         return part
+
+
+class OnDiskByColumn(CSCDataset):
+    """A CSC element, which is loaded whenever cells are read. Unlike anndata's own, it can be copied."""
+
+    format = "csc"
+    shape: tuple[int, int] = (0, 0)
+    dtype: np.dtype = np.dtype(np.float32)
+    backend = "hdf5"
+
+    def __init__(self, element: Any) -> None:
+        self.group = element
+        self._stored = sparse_dataset(element)
+        self._watch = Watch.of(element)
+        self.shape = self._stored.shape
+        self.dtype = self._stored.dtype
+        self.backend = self._stored.backend
+
+    def __getitem__(self, index: Any) -> Any:
+        self._watch.require_unchanged()
+        return self._stored[index]
+
+    def copy(self) -> OnDiskByColumn:
+        """Itself, since it cannot be changed."""
+        return self
+
+    def to_memory(self) -> sparse.csc_matrix:
+        """All of it."""
+        self._watch.require_unchanged()
+        return self._stored.to_memory()
+
+
+def is_lazy(matrix: Any) -> bool:
+    """Whether a matrix is on disk or in Dask."""
+    return isinstance(matrix, CSRDataset | CSCDataset | h5py.Dataset | zarr.Array) or hasattr(matrix, "dask")
 
 
 def require_chunks(array: zarr.Array) -> None:
@@ -132,13 +199,3 @@ def by_rows(source: Any) -> Any:
     if isinstance(source, h5py.Dataset | zarr.Array):
         return OnDisk(source)
     return OnDisk(source.group) if isinstance(source, CSRDataset) and not isinstance(source, OnDisk) else source
-
-
-@_REGISTRY.register_write(h5py.Group, OnDisk, IOSpec("csr_matrix", "0.1.0"))
-@_REGISTRY.register_write(zarr.Group, OnDisk, IOSpec("csr_matrix", "0.1.0"))
-def _write(group: Any, key: str, matrix: OnDisk, *, _writer: Any, dataset_kwargs: Mapping[str, Any]) -> None:
-    parts = matrix._parts(matrix._rows)
-    write_elem(group, key, next(parts), dataset_kwargs={**dataset_kwargs, "indptr_dtype": np.int64})
-    written = sparse_dataset(group[key])
-    for part in parts:
-        written.append(part)
