@@ -16,7 +16,7 @@ _FEWEST_FILES_OF_A_RUN = 3
 _PIXELS_PER_METRE = 6_299  # 160 dots per inch
 _MARKS = {
     "report.html": [b"<!doctype html>", b"Content-Security-Policy\" content=\"default-src 'none'; script-src 'sha256-"],
-    "markers.csv": [b"\xef\xbb\xbfgroup,", b",qc_flag"],
+    "markers.csv": [b"\xef\xbb\xbf", b"group,", b",qc_flag"],
     "removed_cells.csv": [b"\xef\xbb\xbfbarcode,reason"],
 }
 _FIGURE_MARKS = [b"Matplotlib version", b"pHYs" + struct.pack(">II", _PIXELS_PER_METRE, _PIXELS_PER_METRE)]

@@ -24,5 +24,5 @@ def _checksums(indptr: np.ndarray, indices: np.ndarray, bits: np.ndarray) -> np.
     for row in range(len(checksums)):
         for entry in range(indptr[row], indptr[row + 1]):
             if bits[entry]:
-                checksums[row] += scramble((np.int64(indices[entry]) << 32) | np.int64(bits[entry]))
+                checksums[row] += scramble(indices[entry] * 2**32 + bits[entry])
     return checksums
