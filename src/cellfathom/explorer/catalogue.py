@@ -16,6 +16,7 @@ from ..store.palette import group_colours
 from ..store.resolver import columns_used
 from ..store.results.denoiser import KEY as DENOISER
 from ..store.results.hierarchy import Hierarchy
+from ..store.results.qc import present_flags
 from . import summary
 from .explanations import Json, explain_groups
 from .features import denoisable
@@ -173,7 +174,7 @@ class Catalogue:
         if named is not None:
             for name in named:
                 store.required_column(self.data, name, "obs")
-            used = columns_used(self.data)
+            used = columns_used(self.data) | {column for column, _ in present_flags(self.data)}
             names = [
                 *named,
                 *(name for name in names if name in used or name.partition(":")[2] in used - set(self.data.obs)),

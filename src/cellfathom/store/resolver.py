@@ -158,10 +158,11 @@ class Result(Mapping[str, Any]):
                 reason = f"it was made from {source.describe()}, and {stale.reason}"
                 return Staleness(reason, (*stale.calls, self.made_by))
             if parent["id"] != source.fingerprint:
-                return Staleness(f"{source.describe()} has been computed again since", (self.made_by,))
+                return Staleness(f"{source.describe()} has changed, as it was computed again", (self.made_by,))
         for source in inputs:
             if source.slot in ("obsm", "obsp", "obs", "groups") and not self.holds(source):
-                return Staleness(f"{source.describe()} no longer holds what it did", (self.made_by,))
+                change = "holds groups that have changed" if source.slot == "groups" else "has changed since"
+                return Staleness(f"{source.describe()} {change}", (self.made_by,))
         return None
 
     def _present_names(self, source: Source) -> dict[str, str] | None:
