@@ -101,7 +101,7 @@ def test_wide_data_keeps_its_informative_genes():
 def test_the_stored_model_projects_cells_where_they_were(counts):
     cf.pp.reduce(counts)
     mod = store.modality(counts, "rna")
-    model, features = unpack(store.stored(analysed, "reduced", "pp.reduce", mod=mod))
+    model, features = unpack(store.stored(counts, "reduced", "pp.reduce", mod=mod))
     again = model.project(mod.matrix(None), np.arange(len(features), dtype=np.int32))
     np.testing.assert_allclose(again[:, :4], mod.adata.obsm["X_reduced"][:, :4], atol=0.12)
 
