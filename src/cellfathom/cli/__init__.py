@@ -80,7 +80,7 @@ def run(
         float | None, typer.Option(metavar="PERCENT", help="Remove cells with a higher mitochondrial percentage.")
     ] = None,
     doublets: Annotated[
-        bool, typer.Option("--doublets", help="Score doublets with Scrublet, and flag clusters of them.")
+        bool, typer.Option("--doublets", help="Score doublets in quality control too. A run always scores them.")
     ] = False,
     max_doublet_score: Annotated[
         float | None, typer.Option(metavar="SCORE", help="Score doublets, and remove cells above this, such as 0.25.")

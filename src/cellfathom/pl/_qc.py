@@ -27,7 +27,7 @@ def qc(
     Parameters
     ----------
     data
-        An AnnData or a MuData, after `pp.qc`.
+        An AnnData or a MuData, after `pp.qc`, or after `cf.run` for the doublet scores alone.
     groupby
         The column of `obs` that holds the clusters.
     ax
@@ -42,7 +42,7 @@ def qc(
     >>> mdata = cf.datasets.processed()
     >>> cf.pp.qc(mdata)
     >>> len(cf.pl.qc(mdata, show=False))
-    2
+    3
     """
     store.modalities(data)
     groups = store.labels(data, groupby)

@@ -12,16 +12,19 @@ from .. import store
 from ..core import checks
 from ..core.counts.survey import SMALLEST_COMPOSITION
 from ..core.counts.values import Values
+from ..core.parallel import repeatable
 from ..core.qc import screening
-from ..core.seeds import Seed
+from ..core.seeds import Seed, draw_seed
 from ..io.lazy import subset_lazily
+from ..steps.doublets import reduced_modality, score_samples
+from ..steps.reducing import reduce_values
 from ..store.building import refill
 from ..store.results.qc import DOUBLET, KEY, MITO, counts_column, text_table
-from ._doublets import doublet_scores
 
 _MITOCHONDRIAL = r"(?i)(?:.*_)?mt[-:]"  # MT-CO1, mt-Co1, mt:CoI, GRCh38_MT-CO1
 
 
+@repeatable
 def qc(
     data: store.Data,
     *,
@@ -50,7 +53,8 @@ def qc(
         Remove cells in which more than this percentage of the RNA is mitochondrial. Those genes are told by their
         names (`MT-`, `mt-`, `mt:`), or by a boolean `var["mt"]`.
     doublets
-        Score doublets on the RNA with scanpy's Scrublet, without removing any.
+        Score doublets as `tl.score_doublets` does, among the cells that pass the other rules, without removing any.
+        `cf.run` scores them too.
     max_doublet_score
         Score doublets, and remove cells above this score. 0.25 is a fair start.
     batch_key
@@ -128,11 +132,8 @@ def qc(
             "Mark them, or go without it."
         )
     if doublets or max_doublet_score is not None:
-        if rna is None or values[rna.name].found.scale != "counts":
-            raise ValueError("Doublet scores need raw RNA counts. Name their `layer`, or go without them.")
-        scored = np.where(np.any(list(rules.values()), axis=0), -1, samples)[rna.rows]
-        scores = doublet_scores(values[rna.name].matrix, scored, provenance.generator(rng))
-        columns[DOUBLET] = rna.to_whole(scores, np.nan)
+        passing = ~np.any(list(rules.values()), axis=0)
+        columns[DOUBLET] = _doublet_scores(data, values, np.where(passing, samples, -1), provenance.generator(rng))
         if max_doublet_score is not None:
             rules[f"doublet score above {max_doublet_score:g}"] = columns[DOUBLET] > max_doublet_score
 
@@ -186,6 +187,26 @@ def _mitochondrial_share(rna: store.Modality, values: Values) -> np.ndarray | No
         return None
     own, totals = values.matrix.take(columns=genes).to_csr(len(genes)).sum(axis=1), values.found.totals
     return rna.to_whole(100 * own.astype(float) / np.where(totals > 0, totals, np.nan), np.nan)
+
+
+def _doublet_scores(
+    data: store.Data, values: Mapping[str, Values], samples: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The scores of the cells whose sample is not -1, on axes that are fitted to those cells and not kept."""
+    seed = draw_seed(rng)
+    modalities = []
+    for mod in store.without_tags(data):
+        if mod.name not in values:
+            continue
+        rows = np.flatnonzero((samples[mod.rows] >= 0) & (values[mod.name].found.n_detected > 0))
+        if len(rows) < checks.FEWEST_CELLS:
+            continue
+        reduction = reduce_values(values[mod.name].subset(rows), None, None, seed)
+        if reduction is not None:
+            axes = np.zeros((len(mod.rows), reduction.scores.shape[1]), dtype=np.float32)
+            axes[rows] = reduction.scores
+            modalities.append(reduced_modality(mod, axes, values[mod.name]))
+    return score_samples(modalities, samples, rng)
 
 
 def _verdict(

@@ -4,6 +4,7 @@ from ._contrast import contrast as contrast
 from ._correspondence import correspondence as correspondence
 from ._denoise import denoise as denoise
 from ._directions import directions as directions
+from ._doublets import score_doublets as score_doublets
 from ._drill_down import drill_down as drill_down
 from ._elastic_map import elastic_map as elastic_map
 from ._elastic_map import elastic_project as elastic_project

@@ -16,7 +16,7 @@ def flag_clusters(
     Parameters
     ----------
     data
-        An AnnData or a MuData, after `pp.qc`.
+        An AnnData or a MuData, after `pp.qc`, or after `cf.run` for the doublet scores alone.
     groupby
         The column of `obs` that holds the clusters.
     key_added

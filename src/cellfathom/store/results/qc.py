@@ -12,7 +12,7 @@ from ...core.qc import screening
 from ..annotations import column, flags_key, labels
 from ..containers import Data
 from ..provenance import Provenance
-from ..resolver import Result, StaleError, required
+from ..resolver import Result, StaleError, find, required
 from ..slots import maker
 
 KEY, MITO, DOUBLET = "qc", "qc_pct_mito", "qc_doublet_score"
@@ -45,8 +45,9 @@ def text_table(**columns: object) -> pd.DataFrame:
 
 
 def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
-    """Every measure of `pp.qc` that is still in `obs`, by group."""
-    depths = required(data, KEY, "pp.qc")["depth_of"]
+    """Every measure of `pp.qc` that is still in `obs`, by group. Doublet scores need no `pp.qc`."""
+    measured = (find if DOUBLET in data.obs else required)(data, KEY, "pp.qc")
+    depths = [] if measured is None else measured["depth_of"]
     measures: list[tuple[screening.Measure, str, str]] = [("counts", f"{m} counts", counts_column(m)) for m in depths]
     measures += [("mito", "mitochondrial counts (%)", MITO), ("doublet", "doublet score", DOUBLET)]
     found = []
@@ -71,7 +72,9 @@ def flags(data: Data, groups: pd.Categorical) -> pd.DataFrame:
 
 def write_flags(provenance: Provenance, key: str, groupby: str, table: pd.DataFrame) -> None:
     """Write a table of flags, and under `flagged` the record of the groups that it is about."""
-    entry = provenance.data.uns[KEY]
+    entry = provenance.data.uns.get(KEY, {})
+    if not isinstance(entry, Mapping):
+        raise ValueError(f"uns[{KEY!r}] holds something else, and the flags belong there. Move it to another key.")
     records = {**entry.get("flagged", {}), key: provenance.record("tl.flag_clusters", {"groupby": groupby})}
     provenance.data.uns[KEY] = {**entry, key: table, "flagged": records}
 
@@ -99,7 +102,7 @@ def present_flags(data: Data) -> Iterator[tuple[str, pd.DataFrame]]:
                 continue
             except StaleError:
                 pass
-        if maker(data, KEY) == "pp.qc":
+        if maker(data, KEY) == "pp.qc" or (key in records and DOUBLET in data.obs):
             yield groupby, flags(data, labels(data, groupby))
         elif isinstance(entry.get(key), pd.DataFrame) and {"group", "reason"} <= set(entry[key]):
             yield groupby, entry[key]

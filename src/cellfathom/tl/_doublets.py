@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+import numpy as np
+
+from .. import store
+from ..core.parallel import repeatable
+from ..core.seeds import Seed
+from ..steps.doublets import reduced_modality, score_samples
+from ..store.results.qc import DOUBLET
+
+
+@repeatable
+def score_doublets(
+    data: store.Data,
+    *,
+    batch_key: str | None = None,
+    key_added: str | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> store.Data | None:
+    """Score how much each cell looks like two, from all modalities. Nothing is removed.
+
+    As in Scrublet and Solo, the cells are compared with sums of random pairs of them. Here the sums are made on the
+    axes of `pp.reduce`, and a cell's depth counts as further evidence. The score is roughly the chance of being a
+    doublet, and 0.25 is a fair threshold. Doublets of like cells are seldom found.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, after `pp.reduce`.
+    batch_key
+        A column of `obs` that names each cell's sample. Each is scored by itself, on axes without batch correction. By
+        default the column that `pp.reduce` or `pp.qc` was given.
+    key_added
+        Write to `obs[key_added]` and `uns[key_added]` instead.
+    rng
+        A seed or a generator.
+    copy
+        Return a copy instead of writing to `data`.
+
+    Returns
+    -------
+    `obs["qc_doublet_score"]`, which is NaN in samples of fewer than 100 cells.
+
+    Examples
+    --------
+    >>> mdata = cf.datasets.simulate(500)
+    >>> cf.pp.reduce(mdata)
+    >>> cf.tl.score_doublets(mdata)
+    >>> bool(mdata.obs["qc_doublet_score"].median() < 0.1)
+    True
+    """
+    data = data.copy() if copy else data
+    mods = store.without_tags(data)
+    key = store.Keys.claim(data, key_added, DOUBLET, "tl.score_doublets").uns
+    provenance = store.Provenance(data)
+    defaults = store.Defaults(data)
+
+    batch_key = batch_key or defaults.batch_key() or _batch_key_of_qc(data)
+    samples = np.zeros(len(data.obs_names), dtype=int)
+    if batch_key is not None:
+        samples += store.complete_labels(data, batch_key, "batch_key").codes
+        provenance.labels(batch_key, "batch_key")
+
+    modalities = []
+    for mod in mods:
+        reduction = defaults.required_reduction(mod)
+        if "left_out" not in reduction:
+            provenance.result(reduction, any_cells=True)
+            name = store.Keys.of(data, reduction.key, "reduced").obsm
+            axes = provenance.embedding(f"{name}_uncorrected" if "batch_key" in reduction.params else name, mod=mod)
+            modalities.append(reduced_modality(mod, axes, reduction.read_again(mod)))
+    scores = score_samples(modalities, samples, provenance.generator(rng))
+
+    store.write_obs(data, key, scores)
+    data.uns[key] = provenance.record("tl.score_doublets", {"batch_key": batch_key}, obs=[key])
+    return data if copy else None
+
+
+def _batch_key_of_qc(data: store.Data) -> str | None:
+    qc = store.find(data, "qc", "pp.qc")
+    batch_key = qc.params.get("batch_key") if qc else None
+    return batch_key if batch_key and store.column(data, batch_key) is not None else None
