@@ -13,13 +13,15 @@ from sklearn.metrics import adjusted_mutual_info_score
 import cellfathom as cf
 
 
-def test_run_is_its_five_steps(counts, analysed):
+def test_run_is_its_steps(counts, analysed):
     cf.pp.reduce(counts)
+    cf.tl.score_doublets(counts)
     cf.tl.integrate(counts)
     cf.tl.cluster(counts)
     cf.tl.humap(counts)
     cf.tl.contrast(counts, "integrated_cluster")
     np.testing.assert_array_equal(counts.obsm["X_humap"], analysed.obsm["X_humap"])
+    assert counts.obs["qc_doublet_score"].equals(analysed.obs["qc_doublet_score"])
     assert cf.get.contrast(counts).equals(cf.get.contrast(analysed))
 
 

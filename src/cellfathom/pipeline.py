@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from . import pp, store, tl
 from .core import checks
 from .core.seeds import Seed, draw_seed
+from .steps.doublets import TooFewCellsError
 from .store.transaction import all_or_nothing
 
 CLUSTERS = "integrated_cluster"
@@ -18,10 +20,14 @@ CLUSTERS = "integrated_cluster"
 def steps(
     data: store.Data, *, layer: store.PerModality[str], batch_key: str | None, resolution: float, rng: Seed
 ) -> dict[str, Callable[[], object]]:
-    """The five steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
+    """The steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
     checks.positive("resolution", resolution)
     checks.graph_fits_in_memory(store.modalities(data)[0].n_cells)
     seed = rng if isinstance(rng, int) else draw_seed(np.random.default_rng(rng))
+
+    def doublets() -> None:
+        with suppress(TooFewCellsError):
+            tl.score_doublets(data, rng=seed)
 
     def contrast() -> None:
         if data.obs[CLUSTERS].nunique() > 1:
@@ -31,6 +37,7 @@ def steps(
 
     return {
         "reduce": lambda: pp.reduce(data, layer=layer, batch_key=batch_key, rng=seed),
+        "doublets": doublets,
         "integrate": lambda: tl.integrate(data, rng=seed),
         "cluster": lambda: tl.cluster(data, resolution=resolution, rng=seed),
         "humap": lambda: tl.humap(data, rng=seed),
@@ -47,7 +54,9 @@ def run(
     rng: Seed = 0,
     copy: bool = False,
 ) -> store.Data | None:
-    """Run `pp.reduce`, `tl.integrate`, `tl.cluster`, `tl.humap` and `tl.contrast`. If one fails, `data` is as it was.
+    """Run `pp.reduce`, `tl.score_doublets`, `tl.integrate`, `tl.cluster`, `tl.humap` and `tl.contrast`.
+
+    If one fails, `data` is as it was. No cell is removed. Doublets are scored only in samples of 100 cells or more.
 
     Parameters
     ----------
