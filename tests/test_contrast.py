@@ -89,14 +89,24 @@ def test_auc_is_exact_with_any_ties_and_signs(values):
         np.testing.assert_allclose(table(adata, "a")["auc"], auc(values[:3], theirs), atol=1e-6)
 
 
-def test_counts_and_their_logarithms_give_one_answer(rna):
+def test_normalised_values_give_one_answer_on_any_scale_and_counts_the_same_ranks(rna):
     logs, base_two, normalised = logged(rna), rna.copy(), rna.copy()
     sc.pp.normalize_total(normalised)
     sc.pp.normalize_total(base_two)
     sc.pp.log1p(base_two, base=2)
-    for adata in (rna, logs, base_two, normalised):
+    for adata in (logs, base_two, normalised, rna):
         cf.tl.contrast(adata, "group")
-        np.testing.assert_allclose(table(adata, "L2")[COLUMNS[3:]], table(rna, "L2")[COLUMNS[3:]], rtol=1e-3, atol=1e-3)
+        columns = ["auc", "pct_in", "pct_out"] if adata is rna else COLUMNS[3:]
+        np.testing.assert_allclose(table(adata, "L2")[columns], table(logs, "L2")[columns], rtol=1e-3, atol=1e-3)
+
+
+def test_fold_changes_of_logged_values_are_scanpys(rna):
+    logs = logged(rna)
+    cf.tl.contrast(logs, "group")
+    sc.tl.rank_genes_groups(logs, "group", method="t-test")
+    common = table(logs, "L2").query("pct_in > 30 and pct_out > 30")
+    theirs = sc.get.rank_genes_groups_df(logs, "L2").set_index("names")["logfoldchanges"]
+    np.testing.assert_allclose(common["log2_fold_change"], theirs[common.index], rtol=0.05, atol=0.01)
 
 
 def test_fold_changes_are_of_linear_means_and_modest_for_a_single_cell():
@@ -166,7 +176,7 @@ def test_closest_is_the_least_favourable_pair(counts, mod):
     pairs = []
     for rival in ("L1", "L2", "L3", "L4"):
         cf.tl.contrast(counts, "lineage", groups="L0", reference=rival, key_added="pair")
-        pairs.append(table(counts, "L0", mod, key="pair").drop(columns=["mod", "group", "log10_q"]))
+        pairs.append(table(counts, "L0", mod, key="pair").drop(columns=["mod", "group", "log10_q", "specificity"]))
     expected = np.take_along_axis(np.array(pairs), np.array(pairs)[:, :, :1].argmin(axis=0)[None], axis=0)[0]
     np.testing.assert_allclose(table(counts, "L0", mod)[pairs[0].columns], expected, rtol=1e-4, atol=1e-4)
 
@@ -211,7 +221,7 @@ def test_cells_are_paired_by_barcode_and_may_lack_a_modality(counts):
     mdata.obs["lineage"] = atac.obs["lineage"] = counts.obs["lineage"]
     cf.tl.contrast(mdata, "lineage")
     cf.tl.contrast(atac, "lineage")
-    assert list(cf.get.contrast(mdata).columns) == COLUMNS
+    assert list(cf.get.contrast(mdata).columns) == [*COLUMNS, "specificity"]
     pd.testing.assert_frame_equal(cf.get.contrast(mdata, mod="atac"), cf.get.contrast(atac))
     pd.testing.assert_frame_equal(cf.get.contrast(mdata["atac"].copy()), cf.get.contrast(atac))
 
@@ -288,7 +298,7 @@ def test_bad_calls_name_the_cause_and_write_nothing(counts, options, error, caus
 def test_a_random_group_has_no_markers_among_rare_genes():
     rng = np.random.default_rng(0)
     counts = rng.poisson(np.geomspace(0.003, 1, 1_500), (6_000, 1_500))
-    adata = AnnData(sparse.csr_matrix(counts, dtype=np.float32))
+    adata = logged(AnnData(sparse.csr_matrix(counts, dtype=np.float32)))
     cf.tl.contrast(adata, np.arange(6_000) < 200, groups="selection")
     table = cf.get.contrast(adata)
     assert table["log10_p"].min() < -6

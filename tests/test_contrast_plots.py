@@ -70,7 +70,8 @@ def test_the_heatmap_and_the_dots_show_the_stored_numbers(contrasted):
 
 def test_glyphs_shade_each_feature_where_it_is(contrasted):
     lineage = contrasted.obs["lineage"].cat.codes.to_numpy()
-    contrasted.obsm["X_line"] = np.where(lineage[:, None] < 4, np.column_stack([lineage, 0 * lineage]), np.nan)
+    is_shown = (lineage < 4) & (contrasted.obs.groupby("lineage").cumcount().to_numpy() < 100)  # equally full squares
+    contrasted.obsm["X_line"] = np.where(is_shown[:, None], np.column_stack([lineage, 0 * lineage]), np.nan)
     markers = cf.get.contrast(contrasted, ["L0", "L2"], n_features=1)["feature"]
     ax = cf.pl.glyphs(contrasted, markers, "line", n_bins=4, show=False)
     assert [sectors.get_facecolors().sum(axis=1).argmin() for sectors in ax.collections] == [0, 2, 0, 2]

@@ -10,7 +10,9 @@ import pandas as pd
 
 from .. import store, tl
 from ..core.markers import contrast as statistics
+from ..core.markers.ranking import ranking
 from ..store.results.annotations import earlier_names, write_names
+from ..store.results.contrasts import statistics_columns
 from .catalogue import Catalogue
 from .explanations import N_MARKERS, Json, markers
 from .features import Reader
@@ -71,11 +73,11 @@ class Session:
             values = self._reader.values(mod)
             codes = np.where(values.found.n_detected > 0, sides[mod.rows], -1)
             if np.bincount(codes[codes >= 0], minlength=2).min() >= statistics.FEWEST_IN_GROUP:
-                found = statistics.contrast(values, codes, [0, 1], "rest")._asdict()
+                both = statistics.contrast(values, codes, [0, 1], "rest")
                 for side, group in enumerate(("first", "second")):
-                    columns = {"mod": mod.name, "group": group, "feature": mod.adata.var_names}
-                    table = pd.DataFrame(columns | {name: array[:, side] for name, array in found.items()})
-                    tables.append(table.sort_values("t", ascending=False, kind="stable"))
+                    order = ranking(both.of(side), "specificity")
+                    columns = {"mod": mod.name, "group": group, "feature": mod.adata.var_names[order]}
+                    tables.append(pd.DataFrame(columns | statistics_columns(both.at(order, side))))
         if not tables:
             raise ValueError("No modality has counts for enough cells on both sides. Select more cells.")
         self.last_contrast = pd.concat(tables, ignore_index=True)

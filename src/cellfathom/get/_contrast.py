@@ -8,8 +8,8 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.linalg import largest
-from ..store.results.contrasts import contrasted, read_contrast
+from ..core.markers.ranking import RANKINGS, RankBy, ranking
+from ..store.results.contrasts import contrasted, ranked_by, read_contrast, statistics_columns
 from ..store.results.links import genes_of_peaks
 
 
@@ -19,6 +19,7 @@ def contrast(
     *,
     mod: str | None = None,
     n_features: int | None = None,
+    rank_by: RankBy | None = None,
     key: str = "contrast",
     links_key: str = "links",
 ) -> pd.DataFrame:
@@ -34,6 +35,8 @@ def contrast(
         One modality. By default all.
     n_features
         Keep this many features of each group and modality. By default all.
+    rank_by
+        `"specificity"` or `"t"`. By default as in `tl.contrast`.
     key
         The `key_added` of `tl.contrast`.
     links_key
@@ -41,9 +44,10 @@ def contrast(
 
     Returns
     -------
-    The columns `mod`, `group`, `feature`, `t`, `log10_p`, `log10_q`, `auc`, `log2_fold_change`, and `pct_in` and
-    `pct_out`: the percentages of the group's and the reference's cells that have the feature. If there are peaks
-    and genes' positions are known, a last column `gene` gives each peak's linked gene, or else the nearest.
+    The columns `mod`, `group`, `feature`, `t`, `log10_p`, `log10_q`, `auc`, `log2_fold_change`, `pct_in` and
+    `pct_out` (the percentages of the group's and the reference's cells that have the feature) and `specificity`, which
+    is 0 for a feature that is no marker. If there are peaks and genes' positions are known, a last column `gene` gives
+    each peak's linked gene, or else the nearest.
 
     Examples
     --------
@@ -51,6 +55,7 @@ def contrast(
     ['rna', 'rna', 'atac', 'atac']
     """
     checks.whole("n_features", n_features)
+    checks.one_of("rank_by", rank_by, [*RANKINGS, None])
     wanted = None if group is None else [str(name) for name in np.ravel(group)]
     mods = contrasted(data, key, mod)
     found = [read_contrast(data, modality, key) for modality in mods]
@@ -64,14 +69,15 @@ def contrast(
     tables = []
     for modality, (entry, statistics) in zip(mods, found, strict=True):
         columns = np.flatnonzero(pd.Index(entry["groups"]).isin(known if wanted is None else wanted))
-        best = [largest(statistics.t[:, column], n_features) for column in columns]
+        order = rank_by or ranked_by(entry["params"])
+        best = [ranking(statistics.of(column), order, n_features) for column in columns.tolist()]
         rows, columns = np.concatenate([columns[:0], *best]), np.repeat(columns, [len(own) for own in best])
         table: dict[str, Any] = {
             "mod": pd.Categorical([modality.name], [m.name for m in mods]).repeat(len(rows)),
             "group": pd.Categorical(entry["groups"], known)[columns],
             "feature": modality.adata.var_names[rows],
         }
-        table |= {name: values[rows, columns] for name, values in statistics._asdict().items()}
+        table |= statistics_columns(statistics.at(rows, columns))
         if modality.kind == "atac" and (genes := genes_of_peaks(data, modality, links_key, rows)) is not None:
             table["gene"] = genes
         tables.append(pd.DataFrame(table))

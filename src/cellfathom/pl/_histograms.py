@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from .. import get, store
 from ..core import checks
-from ..core.linalg import largest
+from ..core.markers.ranking import ranking
 from ..store.palette import PALETTE
-from ..store.results.contrasts import MODES, contrasted, contrasted_groups, read_contrast
+from ..store.results.contrasts import MODES, contrasted, contrasted_groups, ranked_by, read_contrast
 from ._figure import Plot, finish, panels, plain
 from ._markers import captions, reference_of
 
@@ -63,7 +63,7 @@ def histograms(
         titles, chosen = captions(markers), []
         for name in markers["mod"].unique():
             entry, statistics = entries[name]
-            best = largest(statistics.t[:, list(entry["groups"]).index(group)], n_features)
+            best = ranking(statistics.of(list(entry["groups"]).index(group)), ranked_by(entry["params"]), n_features)
             chosen += [store.Feature(mods[name], int(column)) for column in best]
     else:
         titles, chosen = (

@@ -92,7 +92,8 @@ class Modality:
 
     def _values(self, matrix: Matrix, layer: str | None) -> Values:
         what = "X" if layer is None else f"Layer {layer!r}"
-        return Values.of(matrix, survey(matrix, f"{what} of modality {self.name!r}"), self.kind, self._log_base)
+        stats = survey(matrix, f"{what} of modality {self.name!r}")
+        return Values.of(matrix, stats, self.kind, self._log_base, self.adata.var_names)
 
     def measured_rows(self, values: Values) -> np.ndarray:
         """For each cell of the whole object, its row here, or -1 if it is absent or empty."""

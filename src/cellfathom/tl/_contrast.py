@@ -13,6 +13,7 @@ from ..core import checks
 from ..core.counts.values import Values
 from ..core.markers import contrast as statistics
 from ..core.markers.contrast import FEWEST_IN_GROUP
+from ..core.markers.ranking import RANKINGS, RankBy
 from ..core.markers.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
 from ..core.parallel import repeatable
 from ..store.results.contrasts import MODES, N_MARKERS, keep_markers, write_contrast
@@ -28,15 +29,16 @@ def contrast(
     mask_obs: str | ArrayLike | None = None,
     sample_key: str | None = None,
     layer: store.PerModality[str] = None,
+    rank_by: RankBy = "specificity",
     n_markers: int | None = N_MARKERS,
     key_added: str | None = None,
     copy: bool = False,
 ) -> store.Data | None:
     """Find the features that set each group apart, in every modality.
 
-    Raw counts are normalised and logged on the fly; logged values are used as they are. Genes and proteins get Welch's
-    t. Peaks get a test that allows for depth. These p-values treat cells as independent, and clusters come from the
-    same data, so they rank features and prove nothing. To compare conditions, give `sample_key`.
+    Counts get a quasi-Poisson likelihood ratio test that allows for depth, which for antibodies is the cell's
+    background. Logged genes and proteins get Welch's t. These p-values treat cells as independent, and clusters come
+    from the same data, so they select features and prove nothing. To compare conditions, give `sample_key`.
 
     Cells without a label, or without counts in a modality, take no part. Groups of fewer than three are skipped.
 
@@ -59,6 +61,9 @@ def contrast(
         come from each sample's summed counts, paired if the samples hold both groups. Each side needs two samples.
     layer
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
+    rank_by
+        The order of the markers wherever they are listed. `"specificity"` puts first the significant features that many
+        of the group's cells have and few others do. `"t"` favours abundant features.
     n_markers
         The length of the rankings kept in scanpy's format. None keeps all, which its `values_to_plot` needs.
     key_added
@@ -83,6 +88,7 @@ def contrast(
     ['3 pairs', '3 pairs']
     """
     checks.whole("n_markers", n_markers)
+    checks.one_of("rank_by", rank_by, RANKINGS)
     data = data.copy() if copy else data
     mods, keys = store.modalities(data), store.Keys.of(data, key_added, "contrast")
     for mod in mods:
@@ -118,6 +124,7 @@ def contrast(
             "method": "pseudobulk" if samples else "quasi-poisson" if statistics.tests_reads(values) else "t-test",
             "layer": layers[mod.name],
             "values": values.found.scale,
+            "rank_by": rank_by,
             "n_markers": n_markers,
         }
         contents = {"skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object)}

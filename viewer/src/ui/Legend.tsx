@@ -2,7 +2,7 @@ import { RAMP_STOPS } from "../map/colours";
 import type { Marks } from "../map/marks";
 import { fromBits } from "../model/arrays";
 import { groupId, selectCells } from "../model/selection";
-import type { Group, Marker } from "../model/types";
+import type { Group } from "../model/types";
 import { brief, Flag, modalityTitle, type Props, Swatch, whole } from "./common";
 
 /** The colour scale of a feature or another quantity. */
@@ -55,10 +55,9 @@ export function Scale({ explorer, marks: { range, scene } }: Props & { marks: Ma
   );
 }
 
-/** The marker that most of the group has and most other cells lack, as a hint at what the group is. */
+/** A hint at what the group is: its first marker that has a name to go by, which a peak's position is not. */
 function hallmark({ markers = [] }: Group): string | undefined {
-  const excess = ({ pctIn, pctOut }: Marker) => (pctIn ?? 0) - (pctOut ?? 0);
-  return [...markers].sort((a, b) => excess(b) - excess(a))[0]?.name;
+  return (markers.find(({ name }) => !/[:_-]\d+[-_]\d+$/.test(name)) ?? markers[0])?.name;
 }
 
 export function Legend({ explorer }: Props) {

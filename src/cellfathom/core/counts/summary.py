@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +11,12 @@ from ..parallel import kernel
 from .blocks import Block, Matrix, by_group
 from .values import Values
 
+_N_SUMS = 4
+"""Of each feature in each group: its detection, and its logged, squared and linear values."""
 
-class Moments(NamedTuple):
+
+@dataclass(frozen=True)
+class Moments:
     """Sums over each group's cells, as groups by features; `n` and `depth` have one column. All of them add up."""
 
     n: np.ndarray
@@ -21,21 +26,21 @@ class Moments(NamedTuple):
     squared: np.ndarray
     linear: np.ndarray
 
-    def of(self, group: int) -> Moments:
+    def of(self, group: int) -> Self:
         """One group's sums."""
-        return Moments(*(part[group] for part in self))
+        return type(self)(*(part[group] for part in vars(self).values()))
 
-    def total(self) -> Moments:
+    def total(self) -> Self:
         """The sums over all groups."""
-        return Moments(*(part.sum(axis=0) for part in self))
+        return type(self)(*(part.sum(axis=0) for part in vars(self).values()))
 
-    def over(self, groups: np.ndarray) -> Moments:
+    def over(self, groups: np.ndarray) -> Self:
         """The sums over some groups."""
-        return Moments(*(part[groups].sum(axis=0) for part in self))
+        return type(self)(*(part[groups].sum(axis=0) for part in vars(self).values()))
 
-    def without(self, other: Moments) -> Moments:
+    def without(self, other: Self) -> Self:
         """These sums less those of some of the cells."""
-        return Moments(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))
+        return type(self)(*(part - getattr(other, name) for name, part in vars(self).items()))
 
     def mean(self) -> np.ndarray:
         """The mean logged value."""
@@ -46,24 +51,42 @@ class Moments(NamedTuple):
         return np.maximum(self.squared - self.logged * self.mean(), 0) / np.maximum(self.n - 1, 1)
 
 
+@dataclass(frozen=True)
+class CountMoments(Moments):
+    """The same with `linear` for the counts, and the sums that give their scatter about a rate times the exposure."""
+
+    counts_squared: np.ndarray
+    counts_by_exposure: np.ndarray
+    exposure: np.ndarray
+    exposure_squared: np.ndarray
+
+
 @kernel
 def _add_moments(
     indptr: np.ndarray,
     indices: np.ndarray,
     logged: np.ndarray,
     linear: np.ndarray,
+    exposures: np.ndarray,
     codes: np.ndarray,
     rows: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    with_scatter = out.shape[2] > _N_SUMS
     for row in rows:
         sums = out[codes[row]]
-        for entry in range(indptr[row], indptr[row + 1]):
-            feature, value = np.uint32(indices[entry]), np.float64(logged[entry])
+        exposure = exposures[row]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            feature = np.uint32(indices[entry])
+            value = np.float64(logged[entry])
+            amount = np.float64(linear[entry])
             sums[feature, 0] += value != 0
             sums[feature, 1] += value
             sums[feature, 2] += value * value
-            sums[feature, 3] += linear[entry]
+            sums[feature, 3] += amount
+            if with_scatter:
+                sums[feature, 4] += amount * amount
+                sums[feature, 5] += amount * exposure
 
 
 def moments(values: Values, codes: np.ndarray, n_groups: int, *, raw: bool = False) -> Moments:
@@ -71,19 +94,37 @@ def moments(values: Values, codes: np.ndarray, n_groups: int, *, raw: bool = Fal
 
     `linear` sums the normalised values on a linear scale or, with `raw`, the stored ones, which makes pseudobulk.
     """
-    normaliser, shape = values.normaliser, (n_groups, values.matrix.shape[1], 4)
+    return Moments(*_sums(values, codes, n_groups, _N_SUMS, raw=raw))
 
-    def of_block(block: Block, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        out, linear = np.zeros(shape), block.data if raw else normaliser.linear(block, factors)
-        _add_moments(
-            block.indptr, block.indices, normaliser.logged(block, factors), linear, codes, by_group(codes), out
-        )
+
+def count_moments(values: Values, codes: np.ndarray, n_groups: int) -> CountMoments:
+    """As `moments` with `raw`, and from the same pass what a test of counts needs."""
+    exposures = values.exposures
+    sums = _sums(values, codes, n_groups, _N_SUMS + 2, raw=True)
+    sums += [_group_totals(exposures, codes, n_groups), _group_totals(exposures**2, codes, n_groups)]
+    return CountMoments(*sums)
+
+
+def _sums(values: Values, codes: np.ndarray, n_groups: int, n_sums: int, *, raw: bool) -> list[np.ndarray]:
+    normaliser = values.normaliser
+    shape = n_groups, values.matrix.shape[1], n_sums
+
+    def of_block(block: Block, factors: np.ndarray, exposures: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        out = np.zeros(shape)
+        logged = normaliser.logged(block, factors)
+        linear = block.data if raw else normaliser.linear(block, factors)
+        _add_moments(block.indptr, block.indices, logged, linear, exposures, codes, by_group(codes), out)
         return out
 
-    sums = values.matrix.sum(of_block, values.factors, codes.astype(np.int64), result_size=int(np.prod(shape)))
+    per_cell = values.factors, values.exposures, codes.astype(np.int64)
+    sums = values.matrix.sum(of_block, *per_cell, result_size=int(np.prod(shape)))
+    sizes = _group_totals(np.ones(len(codes)), codes, n_groups)
+    return [sizes, _group_totals(values.found.totals, codes, n_groups), *np.moveaxis(sums, 2, 0)]
+
+
+def _group_totals(per_cell: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
     labelled = codes >= 0
-    sizes, depths = (np.bincount(codes[labelled], w, n_groups)[:, None] for w in (None, values.found.totals[labelled]))
-    return Moments(sizes.astype(np.float64), depths, *np.moveaxis(sums, 2, 0))
+    return np.bincount(codes[labelled], per_cell[labelled], n_groups)[:, None]
 
 
 def unlogged_means(values: Values) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import checks
+from .background import cell_backgrounds, isotype_controls
 from .blocks import Block, Matrix, Rows
 from .survey import SMALLEST_COMPOSITION, Kind, Scale, Survey
 
@@ -50,17 +51,23 @@ class Values:
     factors: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Matrix, found: Survey, kind: Kind, log_base: float | None = None) -> Values:
-        """Depth is a cell's total. For proteins, where one antibody can make most of that, it is the geometric mean."""
-        n_features, depth = matrix.shape[1], found.totals
-        if not found.is_linear or n_features < SMALLEST_COMPOSITION:
+    def of(
+        cls, matrix: Matrix, found: Survey, kind: Kind, log_base: float | None = None, names: Iterable[str] = ()
+    ) -> Values:
+        """Depth is a cell's total or, for antibodies, its background. The features' `names` tell isotype controls."""
+        depth = found.totals
+        if not found.is_linear or matrix.shape[1] < SMALLEST_COMPOSITION:
             depth = np.ones_like(depth)
         elif kind == "protein":
-            logs = matrix.map(lambda block: block._replace(data=np.log1p(block.data)).to_csr(n_features).mean(axis=1))
-            depth = np.expm1(np.concatenate(list(logs)))
+            depth = cell_backgrounds(matrix, found.totals, isotype_controls(names))
         factors = np.median(depth[depth > 0]) / np.where(depth > 0, depth, np.inf)
         normaliser = Normaliser(found.scale, np.log(log_base) if log_base else 1.0)
         return cls(matrix, found, kind, normaliser, factors.astype(np.float32))
+
+    @property
+    def exposures(self) -> np.ndarray:
+        """Each cell's depth over the median, or 0 if it is empty."""
+        return 1 / np.where(self.factors > 0, self.factors, np.inf).astype(np.float64)
 
     def subset(self, rows: np.ndarray) -> Values:
         """Some rising rows, unread, normalised as in the whole."""

@@ -8,15 +8,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..counts.ranks import mean_ranks
-from ..counts.summary import Moments, moments
+from ..counts.summary import CountMoments, Moments, count_moments, moments
 from ..counts.values import Values
 from ..parallel import each
-from .peak_test import ReadModel, signed_root_deviance
+from .count_test import ReadModel, Reads, counted_reads, holds_counts, signed_root_deviance
 from .replicates import Pseudobulk, Samples
 from .significance import log10_p_of_t, log10_q
 
 FEWEST_IN_GROUP = 3
 _RARE = 30  # cells
+_BACKGROUND_ERROR = 0.1
+"""The standard error of a log ratio of antibodies that comes from their normalisation, and that no number of cells
+reduces: background differs a little between cell types, and not for all antibodies alike."""
 
 
 class Statistics(NamedTuple):
@@ -30,10 +33,26 @@ class Statistics(NamedTuple):
     pct_in: np.ndarray
     pct_out: np.ndarray
 
+    def of(self, group: int) -> Statistics:
+        """One group's column."""
+        return Statistics(*(part[:, group] for part in self))
+
+    def at(self, features: np.ndarray, groups: np.ndarray | int) -> Statistics:
+        """Some entries."""
+        return Statistics(*(part[features, groups] for part in self))
+
+
+class _Test(NamedTuple):
+    """Arrays over features. The fold change never has the opposite sign to t."""
+
+    t: np.ndarray
+    df: np.ndarray
+    log2_fold_change: np.ndarray
+
 
 def tests_reads(values: Values) -> bool:
-    """Whether these are peaks that get the depth-aware test rather than Welch's."""
-    return values.kind == "atac" and values.found.scale != "scaled"
+    """Whether these get the test that allows for depth, rather than Welch's: counts, and peaks on any scale."""
+    return values.found.scale == "counts" or (values.kind == "atac" and values.found.scale != "scaled")
 
 
 def contrast(values: Values, codes: np.ndarray, groups: Sequence[int], reference: int | Literal["rest"]) -> Statistics:
@@ -50,10 +69,18 @@ def against_rivals(
     Of several rivals, each feature is reported for the one against which its t is lowest. With `samples`, they are the
     replicates of t, p and the fold change.
     """
-    n_groups, counted = len(next(iter(rivals.values()))[0]), tests_reads(values) or samples is not None
-    summary = moments(values, codes, n_groups, raw=counted)
+    n_groups = len(next(iter(rivals.values()))[0])
+    by_detection = tests_reads(values) and not holds_counts(values)
+    if holds_counts(values) or (samples is not None and not by_detection):
+        summary: Moments = count_moments(values, codes, n_groups)
+    else:
+        summary = moments(values, codes, n_groups, raw=True)
     total = summary.total()
-    model = ReadModel.fit(values, codes >= 0, total) if counted else None
+    model = None
+    if isinstance(total, CountMoments):
+        model = ReadModel.of_counts(values, total)
+    elif by_detection:
+        model = ReadModel.of_detection(values, codes >= 0, total)
     bulk = Pseudobulk(values, model, samples) if model is not None and samples is not None else None
 
     def sums_of(side: np.ndarray) -> Moments:
@@ -63,19 +90,18 @@ def against_rivals(
         sides = np.arange(n_groups) == group, rival
         ours, theirs = map(sums_of, sides)
         if bulk is not None:
-            t, df, fold = bulk.test(*sides)
+            test = _Test(*bulk.test(*sides))
+        elif isinstance(ours, CountMoments) and isinstance(theirs, CountMoments):
+            test = _test_reads(values, *counted_reads(ours, theirs), ours, theirs)
         elif model is not None:
-            first, second = (
-                model.reads(np.append(side, False)[codes], sums.detected if model.by_detection else sums.linear)
-                for side, sums in zip(sides, (ours, theirs), strict=True)
-            )
-            t, fold = signed_root_deviance(first, second), _fold_change(first.rate(), second.rate(), ours, theirs)
-            df = np.full_like(t, np.inf)
+            first = model.reads(np.append(sides[0], False)[codes], ours.detected)
+            second = model.reads(np.append(sides[1], False)[codes], theirs.detected)
+            test = _test_reads(values, first, second, ours, theirs)
         else:
-            t, df = welch(ours, theirs)
-            fold = _fold_change(ours.linear / ours.n, theirs.linear / theirs.n, ours, theirs)
-        wary = t if model is not None else _wary_of_rare(t, ours, theirs)
-        return np.array([t, df, wary, fold, 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n])
+            test = _test_logs(values, ours, theirs)
+        t_for_q = test.t if model is not None else _wary_of_rare(test.t, ours, theirs)
+        detected = 100 * ours.detected / ours.n, 100 * theirs.detected / theirs.n
+        return np.array([test.t, test.df, t_for_q, test.log2_fold_change, *detected])
 
     def one_group(group: int) -> tuple[np.ndarray, np.ndarray]:
         found, chosen = against(group, rivals[group][0]), np.zeros(values.matrix.shape[1], dtype=np.int32)
@@ -94,6 +120,26 @@ def against_rivals(
 
     tables, chosen = zip(*each(one_group, rivals), strict=True)
     return Statistics(*np.stack(tables, axis=2))._replace(auc=_auc(values, codes, summary, rivals, chosen))
+
+
+def _test_reads(values: Values, first: Reads, second: Reads, ours: Moments, theirs: Moments) -> _Test:
+    """The likelihood ratio test of two rates, and their ratio."""
+    z = signed_root_deviance(first, second)
+    fold = _fold_change(first.rate(), second.rate(), ours, theirs)
+    if values.kind == "protein":
+        log_ratio = np.abs(fold) * np.log(2)
+        z *= log_ratio / np.maximum(np.hypot(log_ratio, _BACKGROUND_ERROR * z), 1e-100)
+    return _Test(z, np.full_like(z, np.inf), fold)
+
+
+def _test_logs(values: Values, ours: Moments, theirs: Moments) -> _Test:
+    """Welch's test of two means of logged values and, as in scanpy, the ratio of those means unlogged."""
+    t, df = welch(ours, theirs)
+    if values.found.scale == "scaled":
+        return _Test(t, df, np.zeros_like(t))
+    log_of_base = values.normaliser.log_of_base if values.found.scale == "log" else 1
+    first, second = (np.expm1(side.mean() * log_of_base) for side in (ours, theirs))
+    return _Test(t, df, _fold_change(first, second, ours, theirs))
 
 
 def _auc(

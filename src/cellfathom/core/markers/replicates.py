@@ -9,7 +9,7 @@ import numpy as np
 from ..counts.summary import group_sums
 from ..counts.values import Values
 from ..linalg import members_of
-from .peak_test import ReadModel
+from .count_test import ReadModel
 from .sample_test import sample_test
 
 FEWEST_IN_SAMPLE = 3

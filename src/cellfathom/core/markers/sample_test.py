@@ -54,6 +54,7 @@ def sample_test(
     t[rows] = np.sign(ratio - 1) * np.sqrt(np.maximum(null - residual, 0) / factor)
     half_a_read = exposures / (2 * min(exposures[:n_first].sum(), exposures[n_first:].sum()))  # on the smaller side
     fold[rows] = np.log2(fit(counts + half_a_read, sides, dispersion)[1])
+    fold[fold * t < 0] = 0  # the half reads can tip a ratio that is next to 1
     return t, total_df, fold
 
 

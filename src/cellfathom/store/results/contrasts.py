@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.linalg import largest
 from ...core.markers.contrast import Statistics
+from ...core.markers.ranking import RankBy, ranking, specificity
 from ..annotations import labels
 from ..containers import Data, Modality, modalities, modality
 from ..provenance import Provenance
@@ -35,7 +35,9 @@ def write_contrast(
     """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
     for name, values in found._asdict().items():
         mod.adata.varm[f"{key}_{name}"] = values
-    order = np.column_stack([largest(t, params.get("n_markers")) for t in found.t.T])
+    order = np.column_stack(
+        [ranking(found.of(group), params["rank_by"], params["n_markers"]) for group in range(len(groups))]
+    )
 
     def ranked(values: np.ndarray) -> np.recarray:
         return np.rec.fromarrays(list(values.T), dtype=[(group, values.dtype) for group in groups])
@@ -57,8 +59,18 @@ def write_contrast(
 
 
 def is_marker(table: pd.DataFrame) -> pd.Series:
-    """Which rows of `get.contrast` are higher in their group, by the mean and by rank, with p below 0.05."""
-    return (table["t"] > 0) & (table["auc"] > 0.5) & (table["log10_p"] < np.log10(0.05))
+    """Which rows of `get.contrast` are markers of their group."""
+    return table["specificity"] > 0
+
+
+def ranked_by(params: Mapping[str, Any]) -> RankBy:
+    """The order of a stored contrast. Those of format 1 had no choice, and keep the order of t."""
+    return params.get("rank_by", "t")
+
+
+def statistics_columns(statistics: Statistics) -> dict[str, np.ndarray]:
+    """The numeric columns of `get.contrast`, from the statistics of its rows."""
+    return {**statistics._asdict(), "specificity": specificity(statistics)}
 
 
 def explained_column(result: Result) -> str:
