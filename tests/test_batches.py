@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import label_error, neighbours_in
+from helpers import label_error, neighbours_in, saved_and_read
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -83,3 +83,36 @@ def test_scaling_reaches_the_fixed_point_of_the_diversity_penalty():
     observed = np.array([(part / part.sum(axis=1, keepdims=True)).sum(axis=0) for part in weighted])
     expected = np.outer([0.25, 0.75], observed.sum(axis=0))
     assert penalties == pytest.approx(((2 * expected + 1) / (observed + expected + 1)) ** harmony.THETA, rel=1e-4)
+
+
+@pytest.fixture
+def study():
+    data = cf.datasets.simulate(600, n_genes=200, n_peaks=300, n_batches=4, rng=1)
+    data.obs["site"], data.obs["day"] = np.divmod(data.obs["batch"].cat.codes, 2)
+    return data
+
+
+def test_several_columns_make_one_batch_of_each_combination(study, tmp_path):
+    expected = cf.run(study, batch_key="batch", copy=True)
+    cf.run(study, batch_key=["site", "day"])
+    study = saved_and_read(study, tmp_path)
+    for data in (study, expected):
+        cf.tl.drill_down(data, ["L0", "L1"], groupby="lineage")
+    for slot in ("X_integrated", "drill"):
+        np.testing.assert_array_equal(study.obsm[slot], expected.obsm[slot])
+    study.obs["day"] = study.obs["day"].to_numpy()[::-1]
+    with pytest.raises(ValueError, match=r"stale.*obs\['day'\]"):
+        cf.tl.cluster(study)
+
+
+def test_links_honour_the_batches_of_the_analysis(study):
+    study["rna"].var["interval"] = [f"chr1:{1_000 * i}-{1_000 * i + 1}" for i in range(200)]
+
+    def scores(**options):
+        return cf.get.links(cf.tl.links(study, window=1_000, copy=True, **options), fdr=1)["z"]
+
+    plain, corrected = scores(), scores(batch_key="batch")
+    cf.pp.reduce(study, batch_key=["site", "day"])
+    np.testing.assert_array_equal(scores(), corrected)
+    np.testing.assert_array_equal(scores(batch_key=[]), plain)
+    assert not np.array_equal(plain, corrected)

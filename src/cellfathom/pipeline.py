@@ -18,7 +18,7 @@ CLUSTERS = "integrated_cluster"
 
 
 def steps(
-    data: store.Data, *, layer: store.PerModality[str], batch_key: str | None, resolution: float, rng: Seed
+    data: store.Data, *, layer: store.PerModality[str], batch_key: store.BatchKey, resolution: float, rng: Seed
 ) -> dict[str, Callable[[], object]]:
     """The steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
     checks.positive("resolution", resolution)
@@ -49,7 +49,7 @@ def run(
     data: store.Data,
     *,
     layer: store.PerModality[str] = None,
-    batch_key: str | None = None,
+    batch_key: store.BatchKey = None,
     resolution: float = 1.0,
     rng: Seed = 0,
     copy: bool = False,
@@ -65,7 +65,7 @@ def run(
     layer
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     batch_key
-        A column of `obs` that names each cell's sample, to correct for.
+        One or several columns of `obs` that name each cell's batch, to correct for. Later calls honour them.
     resolution
         Higher values give more clusters.
     rng

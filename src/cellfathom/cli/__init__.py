@@ -53,7 +53,10 @@ def run(
         Path | None, typer.Option(metavar="TABLE", help="A CSV or TSV table about the cells, with a barcode column.")
     ] = None,
     batch_key: Annotated[
-        str | None, typer.Option(help="A column of obs that names each cell's sample, to correct for.")
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A column of obs that names each cell's batch, to correct for; repeat for more."
+        ),
     ] = None,
     batch_from_barcodes: Annotated[
         bool, typer.Option("--batch-from-barcodes", help="Take the sample from the -1, -2 suffixes of cellranger aggr.")

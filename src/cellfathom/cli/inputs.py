@@ -82,14 +82,14 @@ def load(job: Job) -> store.Data:
     if len(parts) > 1:
         _require_same_scale(parts, per_modality("--layer", job.layer, str))
         data, column = samples.concatenate(parts)
-        job.batch_key = job.batch_key or column
+        job.batch_key = job.batch_key or [column]
     else:
         (data,) = parts.values()
         if not job.stream and sources_of(data):  # a streamed result, whose counts are still in that run's input
             job.stream = True
         if job.batch_from_barcodes:
-            job.batch_key = samples.label_by_suffix(data)
-        elif job.batch_key is None and samples.suffixes(data) is not None:
+            job.batch_key = [samples.label_by_suffix(data)]
+        elif not job.batch_key and samples.suffixes(data) is not None:
             console.print("The barcodes' suffixes name several samples. To correct for them: --batch-from-barcodes.")
     if table is not None:
         add_metadata(data, table, str(job.obs))

@@ -82,7 +82,7 @@ def _describe(data: store.Data, job: Job) -> None:
     for reason, n in data.uns["qc"]["removed"]["reason"].value_counts().items():
         console.print(f"Removed {n:,} {'cell' if n == 1 else 'cells'}: {reason}")
     shapes = ", ".join(f"{mod.name}: {mod.adata.n_vars:,} features" for mod in store.modalities(data))
-    batches = f"; corrected for {job.batch_key!r}" if job.batch_key else ""
+    batches = f"; corrected for {' and '.join(map(repr, job.batch_key))}" if job.batch_key else ""
     console.print(f"{len(data.obs_names):,} cells; {shapes}{batches}")
 
 

@@ -21,7 +21,7 @@ class Job:
     obs: Path | None = None
     layer: list[str] | None = None
     modality: list[str] | None = None
-    batch_key: str | None = None
+    batch_key: list[str] | None = None
     batch_from_barcodes: bool = False
     min_counts: list[str] | None = None
     max_counts: list[str] | None = None

@@ -68,7 +68,7 @@ def _choices(analysis: store.Defaults, mods: Sequence[store.Modality], groupby: 
             rows[title(mod)] = f"{table.loc[mod.name, 'n_axes']} axes, diffusion time {table.loc[mod.name, 'time']:g}"
         for reduction in integration.lineage():
             if reduction.made_by == "pp.reduce" and "batch_key" in reduction.params:
-                rows["Corrected for"] = str(reduction.params["batch_key"])
+                rows["Corrected for"] = ", ".join(store.batches.columns(reduction.params["batch_key"]))
         rows["Neighbours of a cell"] = str(integration.params["n_neighbors"] - 1)
     clusters = store.owner(analysis.data, "obs", groupby)
     if clusters and clusters.made_by == "tl.cluster":

@@ -33,7 +33,7 @@ def qc(
     max_mito: float | None = None,
     doublets: bool = False,
     max_doublet_score: float | None = None,
-    batch_key: str | None = None,
+    batch_key: store.BatchKey = None,
     layer: store.PerModality[str] = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -58,7 +58,7 @@ def qc(
     max_doublet_score
         Score doublets, and remove cells above this score. 0.25 is a fair start.
     batch_key
-        A column of `obs` that names each cell's sample. Medians and doublet scores are then taken within samples.
+        One or several columns of `obs` that name each cell's sample. Medians and doublet scores are taken within it.
     layer
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     rng
@@ -84,8 +84,8 @@ def qc(
     _check_limit("max_mito", max_mito, 100)
     _check_limit("max_doublet_score", max_doublet_score, 1)
     samples = np.zeros(len(data.obs_names), dtype=int)
-    if batch_key is not None:
-        samples += store.complete_labels(data, batch_key, "batch_key").codes
+    if (batches := store.batches.codes(data, batch_key)) is not None:
+        samples += batches
 
     provenance = store.Provenance(data)
     values = provenance.nonzero_values(mods, layers)
@@ -144,9 +144,10 @@ def qc(
     for name, column in columns.items():
         store.write_obs(data, name, column[keep].astype(np.float32))
     params: dict[str, Any] = {"min_counts": least or None, "max_counts": most or None, "max_mito": max_mito}
-    params |= {"max_doublet_score": max_doublet_score, "batch_key": batch_key}
+    params |= {"max_doublet_score": max_doublet_score, "batch_key": store.batches.as_parameter(batch_key)}
     provenance.data = data
-    provenance.column(batch_key, "context")
+    for name in store.batches.columns(batch_key):
+        provenance.column(name, "context")
     contents = {"removed": removed, "depth_of": np.array(depth_of, dtype=object)}
     data.uns[KEY] = provenance.record("pp.qc", params, obs=columns, **contents)
     return data if copy else None

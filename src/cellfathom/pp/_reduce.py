@@ -20,7 +20,7 @@ def reduce(
     data: store.Data,
     *,
     layer: store.PerModality[str] = None,
-    batch_key: str | None = None,
+    batch_key: store.BatchKey = None,
     n_components: store.PerModality[int] = None,
     key_added: str | None = None,
     rng: Seed = 0,
@@ -40,7 +40,8 @@ def reduce(
     layer
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     batch_key
-        A column of `obs` that names each cell's sample. Each modality's axes are then corrected with Harmony.
+        One or several columns of `obs`. Cells that agree in all of them are a batch, and each modality's axes are
+        corrected for the batches with Harmony.
     n_components
         The number of global axes, or a mapping from modality to that. By default the data chooses.
     key_added
@@ -67,7 +68,8 @@ def reduce(
     keys = store.Keys.of(data, key_added, "reduced")
     layers = store.Defaults(data).layers(layer)
     ranks = store.per_modality(n_components, store.modalities(data), "n_components")
-    batches = None if batch_key is None else store.complete_labels(data, batch_key, "batch_key").codes
+    batches = store.batches.codes(data, batch_key)
+    batch_key = store.batches.as_parameter(batch_key)
     shared = store.Provenance(data)
     seed = draw_seed(shared.generator(rng))
 
@@ -85,8 +87,7 @@ def reduce(
             results.append((mod, provenance, params, None, {"left_out": "only zeros"}))
             continue
         checks.enough_cells(np.count_nonzero(values.found.n_detected), f"Modality {mod.name!r}")
-        if batch_key is not None:
-            provenance.labels(batch_key, "batch_key")
+        provenance.batches(batch_key)
         reduction = reduce_values(values, None if batches is None else batches[mod.rows], ranks[mod.name], seed)
         if reduction is None:
             left_out[mod.name] = f"All cells are alike in modality {mod.name!r}"

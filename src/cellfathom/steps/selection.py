@@ -23,7 +23,7 @@ def analyse_selection(
     data: store.Data,
     selected: np.ndarray,
     layers: Mapping[str, str | None],
-    batch_keys: Mapping[str, str | None],
+    batch_keys: Mapping[str, store.BatchKey],
     integration: store.Result | None,
     rng: np.random.Generator,
 ) -> Refit:
@@ -35,8 +35,8 @@ def analyse_selection(
         values = mod.values_of(rows, layers[mod.name])
         if values is None or np.count_nonzero(values.found.n_detected) < checks.FEWEST_CELLS:
             continue
-        batch_key = batch_keys.get(mod.name)
-        batches = None if batch_key is None else _batches(data, batch_key)[mod.rows[rows]]
+        batches = store.batches.inherited(data, batch_keys.get(mod.name))
+        batches = None if batches is None else batches[mod.rows[rows]]
         reduction = reduce_values(values, batches, None, seed)
         if reduction is not None:
             part = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
@@ -59,12 +59,3 @@ def analyse_selection(
     verdict, joint = integrate_views(views, given, n_neighbors, rng, paired)
     weights = verdict.weights if given is None else given.mean(axis=0)
     return Refit(names, views, np.column_stack(depths), weights, joint, connectivities(joint.neighbours.to_csr()))
-
-
-def _batches(data: store.Data, batch_key: str) -> np.ndarray:
-    if store.column(data, batch_key) is None:
-        raise KeyError(
-            f"The analysis was corrected for obs[{batch_key!r}], which is gone. Put that column back, or run cf.run "
-            "again without `batch_key`."
-        )
-    return store.complete_labels(data, batch_key, "batch_key").codes

@@ -1,6 +1,8 @@
 """The only code that knows containers: pairing cells by barcode, naming slots, provenance and migrations."""
 
+from . import batches
 from .annotations import aligned, column, complete_labels, labels, mask, refresh_copies, required_column, write_obs
+from .batches import BatchKey
 from .containers import Data, Modality, PerModality, modalities, modality, per_modality
 from .defaults import ANY_VALUES, COUNTS, UNSCALED, Defaults
 from .features import Feature, feature_values, locate
@@ -15,6 +17,7 @@ __all__ = [
     "COUNTS",
     "FORMAT_VERSION",
     "UNSCALED",
+    "BatchKey",
     "Data",
     "Defaults",
     "Feature",
@@ -27,6 +30,7 @@ __all__ = [
     "StaleWarning",
     "aligned",
     "basis",
+    "batches",
     "column",
     "complete_labels",
     "embedding",

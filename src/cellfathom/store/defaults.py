@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Sequence
 
+from . import batches
 from .containers import Data, Modality, PerModality, modalities, per_modality
 from .resolver import Result, find, find_all, owner, required
 from .slots import Keys, obsm_name
@@ -82,10 +83,11 @@ class Defaults:
         others = [one for one in find_all(self.data, "tl.cluster") if one.params["neighbors_key"] == integration.key]
         return usual or (others[0] if len(others) == 1 else None)
 
-    def batch_key(self, mod: Modality | None = None) -> str | None:
-        """The column of `obs` that a modality's axes, or any modality's, were corrected for."""
+    def batch_key(self, mod: Modality | None = None) -> str | list[str] | None:
+        """The column or columns of `obs` that a modality's axes, or any modality's, were corrected for."""
         reductions = (self.reduction(one) for one in (modalities(self.data) if mod is None else [mod]))
-        return next((one.params["batch_key"] for one in reductions if one and "batch_key" in one.params), None)
+        keys = (one.params["batch_key"] for one in reductions if one and "batch_key" in one.params)
+        return batches.as_parameter(next(keys, None))
 
     def layers(
         self, given: PerModality[str], mods: Sequence[Modality] | None = None, *, holding: Collection[str] = UNSCALED

@@ -15,8 +15,9 @@ from scipy import sparse
 from ..core.counts.survey import OnlyZerosError
 from ..core.counts.values import Values
 from ..core.seeds import Seed, draw_seed
-from . import fingerprints, slots
+from . import batches, fingerprints, slots
 from .annotations import labels
+from .batches import BatchKey
 from .containers import Data, Modality
 from .resolver import Result, find, owner
 from .sources import Role, Slot, Source, as_table, cell_hashes, groups_of
@@ -121,6 +122,12 @@ class Provenance:
         holder = self.data if self._mod is None else self._mod.adata
         self._sources.append(Source("input", "groups", "", key, fingerprints.of_groups(holder.obs_names, used, within)))
         return grouping
+
+    def batches(self, batch_key: BatchKey, *, complete: bool = True) -> np.ndarray | None:
+        """Each cell's batch as a number, from one or several columns. None without any."""
+        for name in batches.columns(batch_key):
+            self.labels(name, "batch_key")
+        return batches.codes(self.data, batch_key, complete=complete)
 
     def column(self, key: Any, role: Role = "input") -> None:
         """Name a column of `obs` whose very values count. An argument that names no column is passed over."""

@@ -111,8 +111,7 @@ def drill_down(
         provenance.context(defaults.humap(), defaults.integration())
         for mod in mods:
             provenance.layer(mod, layers[mod.name])
-            if batch_key := batch_keys[mod.name]:
-                provenance.labels(batch_key, "batch_key")
+            provenance.batches(batch_keys[mod.name])
         params |= {"resolution": resolution, "merge": merge}
         before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
         closeup, labels = drill.afresh(own, before, resolution, merge, generator)

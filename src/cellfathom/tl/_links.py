@@ -35,7 +35,7 @@ def links(
     positions: str | PathLike[str] | pd.DataFrame | None = None,
     window: int = 500_000,
     mask_obs: str | ArrayLike | None = None,
-    batch_key: str | None = None,
+    batch_key: store.BatchKey = None,
     min_cells: int = 10,
     mods: tuple[str, str] | None = None,
     layer: store.PerModality[str] = None,
@@ -63,7 +63,8 @@ def links(
     mask_obs
         Use only these cells, such as one cell type.
     batch_key
-        A column of `obs` whose groups' means are regressed out: samples or, for links within them all, clusters.
+        Columns of `obs` whose groups' means are regressed out: samples or, for links within them all, clusters. By
+        default the batches that `pp.reduce` was given. `[]` asks for none.
     min_cells
         Genes and peaks must be detected in at least this many cells.
     mods
@@ -121,9 +122,11 @@ def links(
             )
     depths = [mod.to_whole(values.found.n_detected) for mod, values in ((rna, expressed), (atac, opened))]
     used = (depths[0] > 0) & (depths[1] > 0) & (True if mask_obs is None else store.mask(data, mask_obs))
-    batches = np.zeros(len(used), int) if batch_key is None else provenance.labels(batch_key, "batch_key").codes
-    provenance.column(mask_obs, "context")
+    batch_key = store.batches.as_parameter(store.Defaults(data).batch_key() if batch_key is None else batch_key)
+    batches = provenance.batches(batch_key, complete=False)
+    batches = np.zeros(len(used), int) if batches is None else batches
     used &= batches >= 0
+    provenance.column(mask_obs, "context")
     checks.enough_cells(int(used.sum()), f"The selection, in both {rna.name!r} and {atac.name!r},")
     if expressed.found.is_linear:
         depths.append(rna.to_whole(expressed.found.totals))

@@ -152,8 +152,9 @@ def _groups(analysis: store.Defaults, layers: dict[str, str | None], rng: np.ran
     """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
     query = analysis.data
     batch_key = analysis.batch_key()
-    batches = None if batch_key is None else store.column(query, batch_key)
-    batch_keys = dict.fromkeys(layers, batch_key) if batches is not None and batches.notna().all() else {}
+    columns = [store.column(query, name) for name in store.batches.columns(batch_key)]
+    is_usable = all(column is not None and column.notna().all() for column in columns)
+    batch_keys = dict.fromkeys(layers, batch_key) if is_usable else {}
     own = analyse_selection(query, np.ones(len(query.obs_names), dtype=bool), layers, batch_keys, None, rng)
     populations = by_size(own.merged(pieces := own.clusters(1.0, rng)))
     return populations if np.mean(populations == 0) > _SORTED else by_size(pieces)
