@@ -44,6 +44,13 @@ def test_every_list_has_the_chosen_order(planted, tmp_path, options, expected):
     assert [ax.get_title() for ax in cf.pl.histograms(planted, "a", n_features=2, show=False)] == expected
 
 
+@pytest.mark.parametrize(("groups", "reference"), [("a", "b"), ("b", "a")])
+def test_the_graph_names_the_best_marker_of_a_group_or_of_a_reference(planted, groups, reference):
+    cf.tl.contrast(planted, "group", groups=groups, reference=reference)
+    texts = {text.get_text() for text in cf.pl.contrast_graph(planted, ["a", "b"], n_features=1, show=False).texts}
+    assert texts & {"specific", "broad"} == {"specific"}
+
+
 def test_the_table_can_be_read_in_the_other_order(planted):
     cf.tl.contrast(planted, "group")
     by_t = cf.get.contrast(planted, "a", rank_by="t")

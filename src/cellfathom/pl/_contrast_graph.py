@@ -11,7 +11,9 @@ from scipy.optimize import isotonic_regression
 
 from .. import get, store
 from ..core import checks
-from ..store.results.contrasts import contrasted, read_contrast
+from ..core.markers.contrast import Statistics
+from ..core.markers.ranking import specificity
+from ..store.results.contrasts import contrasted, ranked_by, read_contrast
 from ._figure import INK, Plot, finish, panels, plain
 from ._markers import captions, reference_of
 
@@ -49,7 +51,7 @@ def contrast_graph(
     focus
         The range of -log10 q to enlarge. By default that of each group's 40 most significant features.
     n_features
-        How many features in focus to name.
+        How many features in focus to name: markers in their order, and then the most significant.
     key
         The `key_added` of `tl.contrast`.
     ax, show, return_fig
@@ -86,12 +88,16 @@ def contrast_graph(
 
 
 def _sides(data: store.Data, mod: store.Modality, groups: list[str], key: str) -> list[tuple[pd.DataFrame, str]]:
-    """Each group's rows of `get.contrast`, and a title."""
+    """Each group's rows of `get.contrast`, with the `merit` by which they are named, and a title."""
     entry, found = read_contrast(data, mod, key)[0], []
     for name, other in zip(groups, groups[::-1], strict=True):
         is_reference = name == entry["params"]["reference"] and name != other
         table = get.contrast(data, other if is_reference else name, mod=mod.name, key=key)
-        table, against = (table.assign(t=-table["t"]), other) if is_reference else (table, reference_of(entry, name))
+        against = other if is_reference else reference_of(entry, name)
+        statistics = Statistics(*(table[column].to_numpy() for column in Statistics._fields))
+        statistics = statistics.reversed() if is_reference else statistics
+        merit = specificity(statistics) if ranked_by(entry["params"]) == "specificity" else 0
+        table = table.assign(t=statistics.t, merit=merit)
         found.append((table[table["t"] >= 0] if against == other else table, f"{name} against {against}"))
     return found
 
@@ -111,6 +117,7 @@ def _wing(
     _axis(ax, side * _FOCUS, low, high, "$-\\log_{10}$ q\nfocus", -side)
 
     inside = np.flatnonzero((zeros >= low) & (zeros <= high))
+    inside = inside[np.argsort(-table["merit"].to_numpy()[inside], kind="stable")]
     inside = inside[
         np.union1d(np.arange(len(inside))[:n_named], np.arange(0, len(inside), len(inside) // _MOST_LINES + 1))
     ]

@@ -37,6 +37,16 @@ class Statistics(NamedTuple):
         """One group's column."""
         return Statistics(*(part[:, group] for part in self))
 
+    def reversed(self) -> Statistics:
+        """Those of the reference against the group."""
+        return self._replace(
+            t=-self.t,
+            auc=1 - self.auc,
+            log2_fold_change=-self.log2_fold_change,
+            pct_in=self.pct_out,
+            pct_out=self.pct_in,
+        )
+
     def at(self, features: np.ndarray, groups: np.ndarray | int) -> Statistics:
         """Some entries."""
         return Statistics(*(part[features, groups] for part in self))
