@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 import scanpy as sc
 from helpers import label_error
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse, spatial
+from scipy import sparse
 
 import cellfathom as cf
-from cellfathom.core.humap import landmarks, layout
+from cellfathom.core.graph.walk import Walk
+from cellfathom.core.humap import frame, landmarks, layout, repulsion
 
 
 def islands(sizes, width=10):
@@ -22,17 +23,32 @@ def islands(sizes, width=10):
 
 @pytest.mark.parametrize("n_dims", [1, 2, 3])
 def test_the_grid_gives_the_exact_repulsion(n_dims):
-    points = np.random.default_rng(0).normal(scale=3, size=(1_500, n_dims)).astype(np.float32)
+    points = np.random.default_rng(0).uniform(0, 1.5, size=(1_500, n_dims)).astype(np.float32)
+    points[:500] *= 0.5
     offsets = points[:, None] - points
-    q = 1 / (1 + (offsets**2).sum(axis=2))
-    exact = (q[..., None] ** 2 * offsets).sum(axis=1) / (q.sum(axis=1).mean() - 1)
-    assert np.linalg.norm(layout._repulsion(points, tuple(range(n_dims))) - exact) < 0.35 * np.linalg.norm(exact)
+    softened = (offsets**2).sum(axis=2, keepdims=True) + repulsion._FINEST_SPACING**2
+    pressure = repulsion._PRESSURE * n_dims / 2 / softened ** (n_dims / 2 + 1)
+    exact = (offsets * (pressure + repulsion._LONG_RANGE / len(points) / softened)).sum(axis=1)
+    assert np.linalg.norm(repulsion.repulsion(points) - exact) < 0.35 * np.linalg.norm(exact)
 
 
-def test_a_mobility_of_zero_pins_a_point():
-    start, graph = np.random.default_rng(0).normal(size=(50, 2)).astype("f4"), sparse.csr_array(np.eye(50)[::-1])
-    moved = layout.optimise(start, graph, np.arange(50) % 2.0, epochs=20, attraction=1, home=np.zeros(50))
-    np.testing.assert_array_equal((moved == start).all(axis=1), np.arange(50) % 2 == 0)
+def test_pinned_points_stay():
+    start = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
+    pinned = np.arange(50) % 2 == 0
+    moved = layout.optimise(start, Walk.on(sparse.csr_array(np.eye(50)[::-1])), 1.0, pinned)
+    np.testing.assert_array_equal((moved == start).all(axis=1), pinned)
+
+
+@given(st.integers(10, 120), st.floats(0, 0.2), st.sampled_from([1, 2]), st.sampled_from([0, 1]), st.integers(0, 99))
+@settings(max_examples=15)
+def test_any_graph_gives_a_finite_map_without_coincident_points(n, density, n_dims, scale, seed):
+    rng = np.random.default_rng(seed)
+    upper = sparse.triu(sparse.random_array((n, n), density=density, rng=seed, dtype=np.float32), k=1)
+    levels = landmarks.build(sparse.csr_array(upper + upper.T), [0.2, 0.2], 0, rng)
+    cells = frame.lay_out(levels, scale * rng.normal(size=(n, 4)).astype(np.float32), n_dims, rng)[0]
+    assert cells.dtype == np.float32
+    assert frame.spread(cells) == pytest.approx(frame.MAP_SPREAD, rel=1e-3)
+    assert len(np.unique(cells, axis=0)) > n / 2
 
 
 @given(st.integers(5, 200), st.floats(0.005, 0.2), st.floats(0.05, 0.9), st.floats(0, 1), st.integers(0, 99))
@@ -57,10 +73,7 @@ def test_rare_types_reach_the_top_and_levels_share_a_frame():
         shown = adata.obs["humap_level"].to_numpy() >= level
         upper, lower = adata.obsm[f"X_humap_{level}"], adata.obsm[f"X_humap_{level - 1}" if level > 1 else "X_humap"]
         np.testing.assert_array_equal(np.isfinite(upper[:, 0]), shown)
-        assert spatial.procrustes(upper[shown], lower[shown])[2] <= 0.01
-        assert np.linalg.norm(upper[shown] - lower[shown], axis=1).mean() < 0.15 * np.sqrt(
-            upper[shown].var(axis=0).sum()
-        )
+        np.testing.assert_array_equal(upper[shown], lower[shown])
 
 
 @pytest.mark.parametrize(("n_cells", "n_levels"), [(50, 1), (5_000, 1), (5_001, 2), (100_000, 3), (3_000_000, 5)])

@@ -9,7 +9,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.humap import drill
-from ..core.humap.frame import spread
+from ..core.humap.frame import lay_out_part
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..steps.selection import analyse_selection
@@ -178,6 +178,7 @@ def _open(
     else:
         graph = graph_and_points(store.Provenance(data), params.get("use_rep"), params.get("neighbors_key"), rng)[0]
     others = np.setdiff1d(owners, np.flatnonzero(selected)) if context else rows[:0]
-    room = spread(hierarchy.layout(0)[selected])
-    layout = drill.opened(graph[rows][:, rows], above[owners[rows]], owners[rows] == rows, room, above[others], rng)
+    moved = above - hierarchy.layout(level)  # by the enclosing drill-down
+    start = hierarchy.layout(level - 1)[rows] + moved[owners[rows]]
+    layout = lay_out_part(graph[rows][:, rows], start, above[others], int(below.sum()), rng)
     return scattered(layout, np.append(rows, others), len(selected))

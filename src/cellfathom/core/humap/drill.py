@@ -1,4 +1,4 @@
-"""The two ways into a selection: analyse it afresh, or open the next level of the hierarchy."""
+"""A selection analysed afresh: its sub-clusters and its own map."""
 
 from __future__ import annotations
 
@@ -57,22 +57,3 @@ def _fitted_to(layout: np.ndarray, before: np.ndarray) -> np.ndarray:
     turn = linalg.orthogonal_procrustes(centred, before - before.mean(axis=0))[0]
     scale = max(frame.spread(before), 0.01 * frame.MAP_SPREAD) / frame.spread(layout)
     return (centred @ turn * scale + before.mean(axis=0)).astype(np.float32)
-
-
-def opened(
-    graph: sparse.csr_array,
-    start: np.ndarray,
-    anchors: np.ndarray,
-    room: float,
-    context: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Lay out a selection's points, which start at their landmarks, followed by `context` points, which stay put.
-
-    `room` is the spread that the selection has on the full map.
-    """
-    n, n_context = len(start), len(context)
-    graph = sparse.block_diag([graph, sparse.csr_array((n_context, n_context), dtype=np.float32)], format="csr")
-    start, pinned = np.vstack([start, context]), np.arange(n + n_context) >= n
-    room = max(frame.spread(start), room, 0.01 * frame.MAP_SPREAD)
-    return frame.unfold(sparse.csr_array(graph), start, np.append(anchors, pinned[n:]), room, rng, pinned=pinned)

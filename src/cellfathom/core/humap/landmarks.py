@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..graph.walk import Walk
 from ..linalg import TINY, csr_arrays
-from ..parallel import kernel, over_rows
+from ..parallel import kernel, over_rows, remembered
 from ..seeds import draw_seed, uniform
 
 FRACTION, TOP_SIZE = 0.2, 1_000
@@ -32,6 +32,11 @@ class Level:
     shares: sparse.csr_array
     parents: np.ndarray
 
+    @remembered
+    def walk(self) -> Walk:
+        """The walk on the graph, which serves both to choose the next level and to lay out this one."""
+        return Walk.on(self.graph)
+
 
 def default_fractions(n_cells: int) -> list[float]:
     """One level for the smallest data, and one more for each fivefold beyond `TOP_SIZE`."""
@@ -48,7 +53,7 @@ def build(graph: sparse.csr_array, fractions: Sequence[float], beta: float, rng:
 
 
 def _next_level(below: Level, fraction: float, beta: float, seed: int) -> Level:
-    walk = Walk.on(below.graph)
+    walk = below.walk
     n = len(below.cells)
     rank = np.argsort(np.argsort(walk.visits(_STEPS_TO_RANK), kind="stable"))
     chosen = _choose(walk.steps, rank, int(fraction * n))
