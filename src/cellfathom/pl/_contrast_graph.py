@@ -117,10 +117,8 @@ def _wing(
     _axis(ax, side * _FOCUS, low, high, "$-\\log_{10}$ q\nfocus", -side)
 
     inside = np.flatnonzero((zeros >= low) & (zeros <= high))
-    inside = inside[np.argsort(-table["merit"].to_numpy()[inside], kind="stable")]
-    inside = inside[
-        np.union1d(np.arange(len(inside))[:n_named], np.arange(0, len(inside), len(inside) // _MOST_LINES + 1))
-    ]
+    best = inside[np.argsort(-table["merit"].to_numpy()[inside], kind="stable")[:n_named]]
+    inside = np.union1d(best, inside[:: len(inside) // _MOST_LINES + 1])
     t, starts = table["t"].to_numpy()[inside], (zeros[inside] - low) / (high - low)
     least, most = 1.05 * t.min(initial=0), 1.05 * t.max(initial=0.1)
     ends, colours = (t - least) / (most - least), np.where(t > 0, _UP, _DOWN)
@@ -131,7 +129,8 @@ def _wing(
     )
     ax.scatter(np.full(len(t), side * _FOCUS), starts, 16, zeros[inside] / top, **shades)  # type: ignore[arg-type]
 
-    named = np.argsort(ends[:n_named], kind="stable")
+    named = np.searchsorted(inside, best)
+    named = named[np.argsort(ends[named], kind="stable")]
     heights, texts = _spread(ends[named], min(0.042, 1 / max(n_named, 1))), captions(table.iloc[inside[named]])
     for row, height, text in zip(named, heights, texts, strict=True):
         ax.plot(side * np.array([_T, _NAMES - 0.04]), [ends[row], height], color=colours[row], linewidth=0.4, alpha=0.6)
