@@ -30,7 +30,7 @@ def test_the_graph_joins_q_to_t_for_the_features_in_focus(contrasted):
     (segments,) = lines(ax)
     np.testing.assert_allclose(segments[:, 0, 1], (-table["log10_q"] - 5) / 15, atol=1e-5)
     assert stats.pearsonr(segments[:, 1, 1], table["t"]).statistic == pytest.approx(1)
-    heights = np.sort([texts(ax)[name][1] for name in table["feature"][:6]])
+    heights = np.sort([texts(ax)[name][1] for name in table.nlargest(6, "specificity")["feature"]])
     assert np.diff(heights).min() > 0.04
 
 

@@ -149,3 +149,13 @@ def test_summed_pairs_of_real_cells_are_found(real_data):
         name: as_anndata(sparse.vstack([a.X[singles], a.X[first] + a.X[second]])) for name, a in mdata.mod.items()
     }
     assert roc_auc_score(np.arange(mdata.n_obs - 100) >= len(singles), scored(joined(**summed))) > 0.92
+
+
+@pytest.mark.parametrize("told", [cf.pp.qc, cf.pp.reduce])
+def test_samples_that_an_earlier_step_was_given_hold(planted, told):
+    planted.obs["donor"] = pd.Categorical(np.arange(planted.n_obs) % 2)
+    planted.obs["day"] = pd.Categorical(np.arange(planted.n_obs) < 50)
+    cf.pp.reduce(planted)
+    told(planted, batch_key=["donor", "day"])
+    with pytest.warns(UserWarning, match="50 cells have no doublet score"):
+        cf.tl.score_doublets(planted)

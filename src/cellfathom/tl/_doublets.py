@@ -13,7 +13,7 @@ from ..store.results.qc import DOUBLET
 def score_doublets(
     data: store.Data,
     *,
-    batch_key: str | None = None,
+    batch_key: store.BatchKey = None,
     key_added: str | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -29,8 +29,8 @@ def score_doublets(
     data
         An AnnData or a MuData, after `pp.reduce`.
     batch_key
-        A column of `obs` that names each cell's sample. Each is scored by itself, on axes without batch correction. By
-        default the column that `pp.reduce` or `pp.qc` was given.
+        One or several columns of `obs` that name each cell's sample. Each is scored by itself, on axes without batch
+        correction. By default those that `pp.reduce` or `pp.qc` was given.
     key_added
         Write to `obs[key_added]` and `uns[key_added]` instead.
     rng
@@ -56,11 +56,12 @@ def score_doublets(
     provenance = store.Provenance(data)
     defaults = store.Defaults(data)
 
-    batch_key = batch_key or defaults.batch_key() or _batch_key_of_qc(data)
-    samples = np.zeros(len(data.obs_names), dtype=int)
-    if batch_key is not None:
-        samples += store.complete_labels(data, batch_key, "batch_key").codes
-        provenance.labels(batch_key, "batch_key")
+    batch_key = store.batches.columns(batch_key) or defaults.batch_key() or _batch_key_of_qc(data)
+    samples = store.batches.codes(data, batch_key)
+    if samples is None:
+        samples = np.zeros(len(data.obs_names), dtype=int)
+    for column in store.batches.columns(batch_key):
+        provenance.labels(column, "batch_key")
 
     modalities = []
     for mod in mods:
@@ -73,11 +74,13 @@ def score_doublets(
     scores = score_samples(modalities, samples, provenance.generator(rng))
 
     store.write_obs(data, key, scores)
-    data.uns[key] = provenance.record("tl.score_doublets", {"batch_key": batch_key}, obs=[key])
+    data.uns[key] = provenance.record(
+        "tl.score_doublets", {"batch_key": store.batches.as_parameter(batch_key)}, obs=[key]
+    )
     return data if copy else None
 
 
-def _batch_key_of_qc(data: store.Data) -> str | None:
+def _batch_key_of_qc(data: store.Data) -> list[str]:
     qc = store.find(data, "qc", "pp.qc")
-    batch_key = qc.params.get("batch_key") if qc else None
-    return batch_key if batch_key and store.column(data, batch_key) is not None else None
+    columns = store.batches.columns(qc.params.get("batch_key") if qc else None)
+    return [column for column in columns if store.column(data, column) is not None]
