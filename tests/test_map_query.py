@@ -102,7 +102,7 @@ def test_antibodies_that_the_query_lacks_do_no_harm(real_data):
 
 def test_a_reference_whose_genes_were_renamed_says_so_and_still_works(whole, reference, query):
     reference = reference.copy()
-    reference["rna"].var_names = [name if i < 30 else name.upper() for i, name in enumerate(reference["rna"].var_names)]
+    reference["rna"].var_names = [name if i < 30 else f"x{name}" for i, name in enumerate(reference["rna"].var_names)]
     with pytest.warns(UserWarning, match="feature names that it was fitted to"):
         cf.tl.map_query(query, reference, labels="lineage")
     assert accuracy(query, whole.obs["lineage"]) > 0.97

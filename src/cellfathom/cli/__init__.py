@@ -61,6 +61,15 @@ def run(
     batch_from_barcodes: Annotated[
         bool, typer.Option("--batch-from-barcodes", help="Take the sample from the -1, -2 suffixes of cellranger aggr.")
     ] = False,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saved result whose labels are transferred to the cells.")
+    ] = None,
+    reference_labels: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A column to transfer; repeat for more. By default cell types and clusters."
+        ),
+    ] = None,
     layer: Annotated[
         list[str] | None,
         typer.Option(

@@ -12,7 +12,7 @@ from ..core.settings import settings
 from ..io.backed import sources_of
 from ..io.reattaching import detach
 from ..store import samples
-from . import inputs, outputs
+from . import inputs, outputs, reference
 from .console import console, ignore_stops, reporting, step, warn
 from .options import Job, per_modality
 
@@ -26,10 +26,13 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
             "min_counts": per_modality("--min-counts", job.min_counts, float),
             "max_counts": per_modality("--max-counts", job.max_counts, float),
         }
-        sources = [*job.inputs, *filter(None, [job.obs])]
+        sources = [*job.inputs, *filter(None, [job.obs, job.reference])]
         check_output = partial(outputs.check, job.output, sources, overwrite=job.overwrite)
         check_output(outputs.usual_names())
         inputs.check(job)
+        if (atlas := reference.read(job)) is not None:
+            sources += sources_of(atlas)
+            check_output(reference.NAMES)
         with io.staged(job.output) as stage:
             with inputs.cluster(job.scheduler):
                 with step("read"):
@@ -52,6 +55,9 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                 if len(data.uns["qc"]["removed"]):
                     check_output(["removed_cells.csv"])
                 _describe(data, job)
+                if atlas is not None:
+                    with step("labels"):
+                        reference.label(data, atlas, job, layer)
                 _compute(data, job, layer)
                 with step("report"), outputs.writing(job.output):
                     outputs.write_views(
@@ -60,6 +66,8 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                         ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo",
                         job.feature or (),
                     )
+                    if atlas is not None:
+                        reference.write(data, stage)
                 with step("save"), outputs.writing(job.output):
                     written = outputs.write_result(_result(data, job, layer), stage)
             earlier = check_output(written)  # another run may have finished meanwhile

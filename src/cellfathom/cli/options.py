@@ -23,6 +23,8 @@ class Job:
     modality: list[str] | None = None
     batch_key: list[str] | None = None
     batch_from_barcodes: bool = False
+    reference: Path | None = None
+    reference_labels: list[str] | None = None
     min_counts: list[str] | None = None
     max_counts: list[str] | None = None
     max_mito: float | None = None

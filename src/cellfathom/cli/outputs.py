@@ -14,7 +14,7 @@ from .. import get, io, pl, store
 from ..explorer import write_report
 from ..pipeline import CLUSTERS
 from ..store.results.contrasts import N_MARKERS, is_marker
-from . import manifest
+from . import manifest, reference
 
 FIGURES = {
     "humap.png": "humap",
@@ -24,7 +24,7 @@ FIGURES = {
     "markers.png": "contrast",
     "qc.png": "qc",
 }
-NAMES = ("result.h5mu", "result.h5ad", "report.html", "markers.csv", "removed_cells.csv", *FIGURES)
+NAMES = ("result.h5mu", "result.h5ad", "report.html", "markers.csv", "removed_cells.csv", *FIGURES, *reference.NAMES)
 
 
 def check(folder: Path, inputs: Iterable[Path], names: Collection[str], *, overwrite: bool) -> set[str]:

@@ -28,6 +28,7 @@ def map_query(
     *,
     labels: str | Sequence[str] | None = None,
     layer: store.PerModality[str] = None,
+    batch_key: store.BatchKey = None,
     max_novelty: float = 1.0,
     humap_key: str | None = None,
     key_added: str | None = None,
@@ -49,6 +50,8 @@ def map_query(
         One or more columns of the reference's `obs` to transfer. By default its clusters.
     layer
         The query's layer to read instead of X, or a mapping from modality to layer.
+    batch_key
+        One or more columns of the query's `obs` that name its samples. By default those of its own `cf.run`, if any.
     max_novelty
         Cells that lie further off the reference than this are labelled `"unknown"`.
     humap_key
@@ -93,6 +96,8 @@ def map_query(
     mods = store.modalities(query)
     provenance, own_analysis = store.Provenance(query), store.Defaults(query)
     layers = own_analysis.layers(layer, mods, holding=store.ANY_VALUES)
+    batch_key = _usable_batch_key(own_analysis) if batch_key is None else store.batches.as_parameter(batch_key)
+    provenance.batches(batch_key)
     integrated = [mod for mod in store.modalities(reference) if mod.name in verdict.index]
     pairs = match_modalities(store.without_tags(query), integrated)
     values = provenance.nonzero_values([ours for ours, _ in pairs], layers)
@@ -108,7 +113,7 @@ def map_query(
     graph = sparse.csr_array(reference.obsp[integration["connectivities_key"]])
     found, novelty = placing.place(old, new, weights, graph, generator)
     if len(novelty) >= _FEWEST_TO_POOL:
-        groups = _groups(own_analysis, layers, generator)
+        groups = _groups(query, batch_key, layers, generator)
         telling = (one for one, weight in zip(matched, weights, strict=True) if weight > 0.1 * weights.max())
         apart, shifted = np.max([one.unexplained(groups, found, generator) for one in telling], axis=0)
         novelty = np.max([novelty, apart, shifted], axis=0).astype(np.float32)
@@ -140,21 +145,32 @@ def map_query(
         query.uns.pop("integrated", None)
     query.uns["map_query" if keys.is_default else keys.uns] = provenance.record(
         "tl.map_query",
-        {"max_novelty": max_novelty, "reference": (humap or integration)["id"]},
+        {
+            "labels": names,
+            "batch_key": batch_key,
+            "max_novelty": max_novelty,
+            "reference": (humap or integration)["id"],
+        },
         obs=columns,
         obsm=[keys.obsm, joint_slot],
         coverage={one.ours.name: one.coverage for one in matched},
+        missing_features={one.ours.name: np.array(one.missing, dtype=object) for one in matched},
     )
     return query if copy else None
 
 
-def _groups(analysis: store.Defaults, layers: dict[str, str | None], rng: np.random.Generator) -> np.ndarray:
-    """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
-    query = analysis.data
+def _usable_batch_key(analysis: store.Defaults) -> store.BatchKey:
+    """The key that the query's own analysis was given, unless its columns are gone or incomplete."""
     batch_key = analysis.batch_key()
-    columns = [store.column(query, name) for name in store.batches.columns(batch_key)]
-    is_usable = all(column is not None and column.notna().all() for column in columns)
-    batch_keys = dict.fromkeys(layers, batch_key) if is_usable else {}
+    columns = [store.column(analysis.data, name) for name in store.batches.columns(batch_key)]
+    return batch_key if all(column is not None and column.notna().all() for column in columns) else None
+
+
+def _groups(
+    query: store.Data, batch_key: store.BatchKey, layers: dict[str, str | None], rng: np.random.Generator
+) -> np.ndarray:
+    """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
+    batch_keys = dict.fromkeys(layers, batch_key)
     own = analyse_selection(query, np.ones(len(query.obs_names), dtype=bool), layers, batch_keys, None, rng)
     populations = by_size(own.merged(pieces := own.clusters(1.0, rng)))
     return populations if np.mean(populations == 0) > _SORTED else by_size(pieces)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .. import store
@@ -17,10 +18,12 @@ from ..core.integrate.views import View
 from ..core.linalg import indicator, largest
 from ..core.query import novelty
 from ..core.reduce.reduction import Model
-from ..store.matching import match_features
+from ..store.matching import match_to_model
 from ..store.results.reduction import unpack
 
-_LEAST_COVERAGE, _NEARLY_ALL = 0.5, 0.95
+LEAST_COVERAGE = 0.5
+_NEARLY_ALL = 0.95
+_N_NAMED = 5
 _SAME_TOTAL = 1.3  # a smaller factor between two normalisations may come from their cells' types
 
 
@@ -39,6 +42,8 @@ class Matched:
     table: np.ndarray
     known: tuple[Values, np.ndarray] | None
     coverage: float
+    missing: pd.Index
+    unused: pd.Index
 
     @classmethod
     def of(cls, ours: store.Modality, values: Values, theirs: store.Modality, reduction: store.Result) -> Matched:
@@ -55,8 +60,8 @@ class Matched:
         def share(table: np.ndarray) -> float:
             return float(mass[np.unique(table[table >= 0])].sum() / mass.sum())
 
-        table, own = match_features(ours, features), match_features(theirs, features)
-        if share(table) < _LEAST_COVERAGE:
+        table, own, unused = match_to_model(ours, theirs, features)
+        if share(table) < LEAST_COVERAGE:
             raise ValueError(
                 f"The query's {ours.name!r} has features for only {share(table):.0%} of the reference's signal. Use "
                 f"the same sort of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
@@ -70,7 +75,9 @@ class Matched:
                 "Without them, types that it lacks can go unnoticed, and features that the query lacks do more harm.",
                 stacklevel=4,
             )
-        return cls(ours, theirs, reduction, model, values, table, known, share(table))
+        by_signal = largest(mass, None)
+        missing = features[by_signal[~np.isin(by_signal, table)]]
+        return cls(ours, theirs, reduction, model, values, table, known, share(table), missing, unused)
 
     def views(self) -> tuple[View, View]:
         """The reference's and the query's cells on the reference's axes. What the query lacks, both go without."""

@@ -1,0 +1,78 @@
+"""The ways in which a feature may be named, from the most to the least exact."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..core.counts.survey import Kind
+
+_NAME_COLUMN = re.compile(
+    r"(?i)(gene|feature|ensembl|ensembl_gene|entrez|hgnc|mgi|external_gene)?[_. ]?(id|symbol|name|short_name)s?"
+    r"|genes?|features?|ensembl|accession"
+)
+_ENSEMBL_ID = r"(ENS[A-Z]*G\d{6,})(?:\.\d+)?$"
+_SEPARATORS = re.compile(r"[\W_]+")
+_REAGENT_WORDS = re.compile(
+    r"total[\W_]?seq[\W_]?[a-d]?(?![a-z])|^anti(?=cd\d)|(?<![a-z0-9])"
+    r"(prot|protein|adt|ab|abseq|pabo|antibody|cite|anti|hu|human|ms|mouse)(?![a-z0-9])"
+)
+_CD_NUMBER = re.compile(r"(?<![a-z0-9])cd\d+[a-z]*\d?(?: (?:[a-z]{1,2}|ligand))*(?![a-z0-9])")
+"""In words that spaces part. A letter or two after the number belong to it, as in `CD45 RA`."""
+
+
+def names_of(var: pd.DataFrame) -> pd.Series:
+    """Every name of every feature, in `var_names` and in the usual columns, indexed by the feature's position.
+
+    Row numbers are no names.
+    """
+    columns = [var[name] for name in var if _NAME_COLUMN.fullmatch(str(name))]
+    names = [pd.Series(np.asarray(column, dtype=object)).dropna().astype(str) for column in (var.index, *columns)]
+    real = [column for column in names if not _are_row_numbers(column)]
+    return pd.concat(real or names[:1])
+
+
+def _are_row_numbers(names: pd.Series) -> bool:
+    return any(np.array_equal(names, (names.index + first).astype(str)) for first in (0, 1))
+
+
+def ensembl_ids(names: pd.Series) -> pd.Series:
+    """The names that are Ensembl's gene ids, without their versions."""
+    return names.str.upper().str.extract(_ENSEMBL_ID, expand=False).dropna()
+
+
+def looser_spellings(names: pd.Series, kind: Kind) -> Iterator[pd.Series]:
+    """The names as they are, then in any letter case, then with any punctuation, and for antibodies without affixes."""
+    yield names
+    lower = names.str.lower()
+    yield lower
+    yield lower.map(lambda name: _SEPARATORS.sub(" ", name).strip())
+    if kind == "protein":
+        words = lower.map(lambda name: _SEPARATORS.sub(" ", _REAGENT_WORDS.sub(" ", name)).split())
+        yield words.map("".join)
+        words = _without_shared_affixes(words)
+        yield words.map("".join)
+        yield words.map(_cd_number)
+
+
+def _without_shared_affixes(words: pd.Series) -> pd.Series:
+    """Drop a first or last word that most of a panel's antibodies have, for as long as there is one."""
+    for end, rest in ((0, slice(1, None)), (-1, slice(None, -1))):
+        while ends := Counter(name[end] for name in words if len(name) > 1):
+            affix, n_with_affix = ends.most_common(1)[0]
+            if n_with_affix <= max(words.index.nunique() / 2, 1):
+                break
+            stripped = [name[rest] if len(name) > 1 and name[end] == affix else name for name in words]
+            words = pd.Series(stripped, index=words.index)
+    return words
+
+
+def _cd_number(words: list[str]) -> str:
+    """An antibody's one CD number, without its clone or catalogue number. A control has none."""
+    numbers = _CD_NUMBER.findall(" ".join(words))
+    is_control = {"isotype", "control", "ctrl"} & set(words)
+    return numbers[0].replace(" ", "") if numbers and not is_control and len(numbers) == 1 else ""
