@@ -201,7 +201,7 @@ def test_a_bare_map_can_be_lassoed_and_contrasted(opened, counts):
     rna = counts["rna"].copy()
     rna.obs, is_left = pd.DataFrame({"kind": "all"}, rna.obs_names), (counts.obs["lineage"] == "L0").to_numpy()
     rna.obsm["X_umap"] = np.random.default_rng(0).random((rna.n_obs, 2)) + np.outer(~is_left, [3, 0])
-    viewer = opened(rna)
+    viewer = opened(rna, obs="kind")
     viewer.lasso()
     expect(viewer.status).to_have_text(f"{is_left.sum()} cells")
     assert float(viewer.markers("Lasso 1")[0][2]) > 0.7
