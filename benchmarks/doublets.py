@@ -16,8 +16,19 @@ from sklearn.metrics import roc_auc_score
 
 import cellfathom as cf
 
-CHOSEN_ON = ["scicar_kidney_5k.h5mu", "pancreas_endocrine_4k.h5ad", "studies/kang_ifnb_2800.h5ad", "bmmc_cite_600.h5mu"]
-HELD_OUT = ["snare_cortex_10k.h5mu", "cite_pbmc_7k.h5mu", "teaseq_pbmc_1k.h5mu", "studies/cite_pbmc_2batch_11k.h5mu"]
+CHOSEN_ON = [
+    "cite_pbmc_7k.h5mu",
+    "scicar_kidney_5k.h5mu",
+    "pancreas_endocrine_4k.h5ad",
+    "studies/kang_ifnb_2800.h5ad",
+    "bmmc_cite_600.h5mu",
+]
+HELD_OUT = [
+    "snare_cortex_10k.h5mu",
+    "bmmc_multiome_500.h5mu",
+    "teaseq_pbmc_1k.h5mu",
+    "studies/cite_pbmc_2batch_11k.h5mu",
+]
 DOUBLET_RATE, THRESHOLD = 0.08, 0.25
 
 

@@ -114,7 +114,7 @@ def test_pairs_are_made_within_samples():
 
 def test_logged_values_are_scored_too(planted):
     planted.X = sparse.csr_matrix(np.log1p(1_000 * planted.X.toarray() / planted.X.toarray().sum(axis=1)[:, None]))
-    assert roc_auc_score(IS_DOUBLET, scored(planted)) > 0.8
+    assert roc_auc_score(IS_DOUBLET, scored(planted)) > 0.97
 
 
 @pytest.mark.parametrize("backed", [True, "dask"])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import store
 from ..core import checks
+from ..core.counts.blocks import renumbering
 from ..core.counts.survey import SMALLEST_COMPOSITION
 from ..core.counts.values import Values
 from ..core.parallel import repeatable
@@ -206,7 +207,8 @@ def _doublet_scores(
         if reduction is not None:
             axes = np.zeros((len(mod.rows), reduction.scores.shape[1]), dtype=np.float32)
             axes[rows] = reduction.scores
-            modalities.append(reduced_modality(mod, axes, values[mod.name]))
+            table = renumbering(reduction.model.features, mod.adata.n_vars)
+            modalities.append(reduced_modality(mod, axes, values[mod.name], reduction.model, table, rng))
     return score_samples(modalities, samples, rng)
 
 

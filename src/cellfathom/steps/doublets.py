@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from ..core.counts.values import Values
-from ..core.qc.doublets import FEWEST_CELLS, Reduced, doublet_scores
+from ..core.qc.doublets import FEWEST_CELLS, doublet_scores
+from ..core.qc.pairs import Reduced
+from ..core.reduce.reduction import Model
 from ..store import Modality
 
 
@@ -16,11 +19,11 @@ class TooFewCellsError(ValueError):
     """No sample is large enough for doublet scores."""
 
 
-def reduced_modality(mod: Modality, axes: np.ndarray, values: Values) -> Reduced:
-    """A modality's axes and depths, in the whole object's order. Logged values show depth in their non-zeros."""
-    stats = values.found
-    depths = stats.totals if stats.is_linear else stats.n_detected if stats.scale == "log" else np.ones(len(axes))
-    return Reduced(mod.to_whole(axes), mod.to_whole(depths * axes.any(axis=1)))
+def reduced_modality(
+    mod: Modality, axes: np.ndarray, values: Values, model: Model, table: np.ndarray, rng: np.random.Generator
+) -> Reduced:
+    """A modality's cells in the whole object's order. `table` is as in `Model.project`."""
+    return Reduced.fit(axes, values, partial(model.project, table=table), rng).rearranged(mod.to_whole)
 
 
 def score_samples(modalities: Sequence[Reduced], samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

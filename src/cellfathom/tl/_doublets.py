@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from .. import store
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..steps.doublets import reduced_modality, score_samples
 from ..store.results.qc import DOUBLET
+from ..store.results.reduction import unpack
 
 
 @repeatable
@@ -54,14 +56,14 @@ def score_doublets(
     mods = store.without_tags(data)
     key = store.Keys.claim(data, key_added, DOUBLET, "tl.score_doublets").uns
     provenance = store.Provenance(data)
+    generator = provenance.generator(rng)
     defaults = store.Defaults(data)
 
     batch_key = store.batches.columns(batch_key) or defaults.batch_key() or _batch_key_of_qc(data)
     samples = store.batches.codes(data, batch_key)
     if samples is None:
         samples = np.zeros(len(data.obs_names), dtype=int)
-    for column in store.batches.columns(batch_key):
-        provenance.labels(column, "batch_key")
+    provenance.batches(batch_key)
 
     modalities = []
     for mod in mods:
@@ -70,14 +72,22 @@ def score_doublets(
             provenance.result(reduction, any_cells=True)
             name = store.Keys.of(data, reduction.key, "reduced").obsm
             axes = provenance.embedding(f"{name}_uncorrected" if "batch_key" in reduction.params else name, mod=mod)
-            modalities.append(reduced_modality(mod, axes, reduction.read_again(mod)))
-    scores = score_samples(modalities, samples, provenance.generator(rng))
+            model, names = unpack(reduction)
+            table = _positions(mod.adata.var_names, names)
+            modalities.append(reduced_modality(mod, axes, reduction.read_again(mod), model, table, generator))
+    scores = score_samples(modalities, samples, generator)
 
     store.write_obs(data, key, scores)
     data.uns[key] = provenance.record(
         "tl.score_doublets", {"batch_key": store.batches.as_parameter(batch_key)}, obs=[key]
     )
     return data if copy else None
+
+
+def _positions(features: pd.Index, fitted: pd.Index) -> np.ndarray:
+    """Each feature's position among the fitted ones, or -1. Features that share a name count as the first of them."""
+    positions = pd.Series(np.arange(len(fitted)), fitted)[~fitted.duplicated()]
+    return positions.reindex(features, fill_value=-1).to_numpy(np.int32)
 
 
 def _batch_key_of_qc(data: store.Data) -> list[str]:
