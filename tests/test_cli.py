@@ -166,6 +166,7 @@ def test_threads_bounds_every_pool(source, out, no_figures, monkeypatch):
         (["--max-mito", 10], "--max-mito needs"),
         (["--modality", "prot"], "['rna', 'atac']"),
         (["--resolution", 0], "--resolution must be"),
+        (["--report-obs", "donor"], "--report-obs is 'donor'"),
         (["--obs", "absent.csv"], "absent.csv"),
         (["absent.h5"], "absent.h5 does not exist"),
     ],
@@ -333,3 +334,23 @@ def test_a_table_names_each_cells_sample_and_the_report_takes_a_feature(small, t
     assert obs.groupby("sample", observed=True)["age"].mean().to_dict() == {"young": 20, "old": 80}
     assert Report(out / "report.html").features[0] == ("rna", "gene3")
     assert (pd.read_csv(out / "markers.csv")["auc"] > 0.5).all()
+
+
+def test_the_report_holds_only_the_columns_that_were_named(small, source, tmp_path, out, no_figures):
+    small.obs["patient"] = np.resize(["Ada Lovelace", "Alan Turing"], 300)
+    small.obs["tissue"] = np.resize(["spleen", "marrow", "thymus"], 300)
+    io.write(small, source)
+    pd.DataFrame({"diet": np.resize(["chow", "fasted"], 300)}, small.obs_names).to_csv(tmp_path / "cells.csv")
+    succeeds(source, "-o", out, "--obs", tmp_path / "cells.csv", "--report-obs", "tissue")
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert [word in page for word in ("fasted", "thymus", "Lovelace")] == [True, True, False]
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_a_modality_of_zeros_is_left_out(small, source, out, stream):
+    small["atac"].X = sparse.csr_matrix(small["atac"].shape, dtype=np.float32)
+    io.write(small, source)
+    succeeds(source, "-o", out, stream)
+    result = cf.read(out / "result.h5mu")
+    assert "X_reduced" in result["rna"].obsm
+    assert "X_reduced" not in result["atac"].obsm

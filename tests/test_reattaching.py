@@ -111,6 +111,11 @@ def test_without_its_input_a_result_opens_and_says_why(project, cause):
     result = cf.read(project / "out/result.h5mu")
     assert len(cf.get.contrast(result))
     cf.pl.humap(result, return_fig=True)
+    cf.explore(result)
+    cf.write_report(result, project / "report.html")
+    page = (project / "report.html").read_text(encoding="utf-8")
+    assert "input has moved or changed" in page
+    assert "in.h5mu" not in page
     for call in (
         lambda: cf.tl.drill_down(result, "0"),
         lambda: cf.tl.contrast(result, "lineage"),

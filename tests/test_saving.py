@@ -71,6 +71,8 @@ def files_in(folder):
 def test_the_libraries_read_what_is_written(held, tmp_path, suffix):
     data = held["rna"] if suffix == "h5ad" else held
     data.obs["text"] = ["a", "b"] * 30
+    if suffix == "zarr":
+        del data["rna"].raw  # mudata 0.3 does not read it from a store. The tests below do, with cf.read
     before = data.obs.copy()
     read = {"h5mu": mudata.read_h5mu, "h5ad": anndata.read_h5ad, "zarr": mudata.read_zarr}[suffix]
     assert_same(read(saved(data, tmp_path / f"a.{suffix}")), data)

@@ -103,6 +103,10 @@ def run(
             metavar="NAME", help="A gene, peak or protein for the report, besides the markers; repeat for more."
         ),
     ] = None,
+    report_obs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of the input's obs to put in the report; repeat for more."),
+    ] = None,
     stream: Annotated[
         bool | None,
         typer.Option(

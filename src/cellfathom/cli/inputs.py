@@ -70,7 +70,10 @@ def cluster(address: str | None) -> Iterator[None]:
 
 
 def load(job: Job) -> store.Data:
-    """Read the inputs as one data set. Where there are samples and no `batch_key`, it is set to theirs."""
+    """Read the inputs as one data set. Where there are samples and no `batch_key`, it is set to theirs.
+
+    The columns of the `obs` table are added to `report_obs`.
+    """
     table = None if job.obs is None else read_metadata(job.obs, samples.names_of(job.inputs))
     backed: bool | Literal["dask"] = "dask" if job.scheduler else bool(job.stream)
     with warnings.catch_warnings():
@@ -93,6 +96,7 @@ def load(job: Job) -> store.Data:
             console.print("The barcodes' suffixes name several samples. To correct for them: --batch-from-barcodes.")
     if table is not None:
         add_metadata(data, table, str(job.obs))
+        job.report_obs = [*(job.report_obs or ()), *table.columns]
     return _chosen(data, job.modality)
 
 

@@ -40,6 +40,8 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                     sources += sources_of(data)
                     check_output([outputs.result_name(data)])
                     store.locate(data, job.feature or ())
+                    for column in job.report_obs or ():
+                        store.required_column(data, column, "report_obs")
                 with step("qc"):
                     pp.qc(
                         data,
@@ -60,12 +62,8 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                         reference.label(data, atlas, job, layer)
                 _compute(data, job, layer)
                 with step("report"), outputs.writing(job.output):
-                    outputs.write_views(
-                        data,
-                        stage,
-                        ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo",
-                        job.feature or (),
-                    )
+                    title = ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo"
+                    outputs.write_views(data, stage, title, job.feature or (), job.report_obs or ())
                     if atlas is not None:
                         reference.write(data, stage)
                 with step("save"), outputs.writing(job.output):
@@ -101,7 +99,7 @@ def _compute(data: store.Data, job: Job, layer: store.PerModality[str]) -> None:
             action()
     tl.flag_clusters(data)
     extras: dict[str, Callable[..., object]] = {} if job.stream else {"shapley": tl.shapley, "denoise": tl.denoise}
-    if any(mod.adata.uns["reduced"]["params"]["values"] == "scaled" for mod in store.modalities(data)):
+    if any(mod.adata.uns["reduced"]["params"].get("values") == "scaled" for mod in store.modalities(data)):
         extras.pop("denoise", None)
     for name, extra in extras.items():
         try:

@@ -31,6 +31,7 @@ class Job:
     doublets: bool = False
     max_doublet_score: float | None = None
     feature: list[str] | None = None
+    report_obs: list[str] | None = None
     resolution: float = 1.0
     seed: int = 0
     stream: bool | None = None

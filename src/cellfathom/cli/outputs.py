@@ -70,7 +70,7 @@ def writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def write_views(data: store.Data, folder: Path, title: str, features: Sequence[str]) -> None:
+def write_views(data: store.Data, folder: Path, title: str, features: Sequence[str], obs: Sequence[str]) -> None:
     """Write the tables, the figures and the report."""
     import matplotlib.pyplot as plt
 
@@ -88,7 +88,7 @@ def write_views(data: store.Data, folder: Path, title: str, features: Sequence[s
             figure = getattr(pl, plot)(data, return_fig=True)
             figure.savefig(folder / name, dpi=160)
             plt.close(figure)
-    write_report(data, folder / "report.html", title=title, features=features)
+    write_report(data, folder / "report.html", title=title, features=features, obs=obs)
 
 
 def write_result(data: store.Data, folder: Path) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .. import store
 from ..core.seeds import sample_rows
+from ..store import counts_source
 from ..store.fingerprints import group_fingerprints
 from ..store.palette import group_colours
 from ..store.resolver import columns_used
@@ -43,7 +44,7 @@ class Catalogue:
         obs: Sequence[str] | None = None,
     ) -> None:
         self.data, self.mods = data, store.modalities(data)
-        self.notes: list[str] = []
+        self.notes: list[str] = [counts_source.NOTE] if counts_source.why_missing(self.mods[0].adata) else []
         self.arrays: dict[str, Callable[[], Packed]] = {}
         self.analysis = store.Defaults.behind_map(data, key)
         self.weights = summary.weight_columns(self.analysis)

@@ -72,6 +72,8 @@ def guarded(data: Any, sources: Collection[Path] = ()) -> Any:
             guarded(adata, sources)
         if sources_of(data):
             data.__class__ = BackedMuData
+        elif isinstance(data, BackedMuData):  # mudata 0.3 copies into the class of the original
+            data.__class__ = MuData
     elif isinstance(data, AnnData) and sources and (data.is_view or any(map(is_lazy, matrices_of(data).values()))):
         data.__class__ = BackedAnnData
         data.sources |= frozenset(sources)

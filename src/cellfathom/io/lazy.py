@@ -35,10 +35,15 @@ def read_lazy(path: str | PathLike[str], dask: bool = False, slots: tuple[str, .
     with quietly():
         if "mod" not in root:
             return guarded(_split(read_modality(root)), {path})
-        listed = [str(name) for name in root["mod"].attrs.get("mod-order", ())]
-        names = listed if set(listed) == set(root["mod"]) else list(root["mod"])
-        mods = {name: read_modality(root["mod"][name]) for name in names}
-        return guarded(MuData(mods, axis=int(root.attrs.get("axis", 0)), **read_slots(root, slots + MAPS)), {path})
+        return guarded(read_mudata(root, read_modality, slots), {path})
+
+
+def read_mudata(root: Any, read_modality: Callable[[Any], AnnData], slots: tuple[str, ...] = ANNOTATIONS) -> MuData:
+    """A stored MuData, with a function that reads each modality's group."""
+    listed = [str(name) for name in root["mod"].attrs.get("mod-order", ())]
+    names = listed if set(listed) == set(root["mod"]) else list(root["mod"])
+    mods = {name: read_modality(root["mod"][name]) for name in names}
+    return MuData(mods, axis=int(root.attrs.get("axis", 0)), **read_slots(root, slots + MAPS))
 
 
 def subset_lazily(data: Data, keep: np.ndarray) -> Data:

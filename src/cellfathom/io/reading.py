@@ -13,15 +13,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anndata
-import mudata
 from anndata import AnnData
 
 from ..core import checks
 from ..store import Data, tags
-from ..store.building import ANNOTATIONS, MAPS, assemble, quietly, split_modalities
+from ..store.building import ANNOTATIONS, assemble, quietly, split_modalities
 from . import tenx
 from .elements import open_root, require_whole, stored_matrices
-from .lazy import read_lazy, read_slots
+from .lazy import read_lazy, read_mudata, read_slots
 from .reattaching import reattach
 
 
@@ -106,18 +105,14 @@ def _opened(path: Path) -> Any:
 def _read_container(path: Path) -> Data:
     with _opened(path) as root:
         require_whole(root)
-        is_mudata = "mod" in root
-        if is_mudata and "encoding-type" not in root.attrs:
-            return _read_old_mudata(root)
-    if is_mudata:
-        return mudata.read_zarr(path) if path.is_dir() else mudata.read_h5mu(path)
+        if "mod" in root:
+            return read_mudata(root, _read_modality)
     return split_modalities(anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path))
 
 
-def _read_old_mudata(root: Any) -> Data:
-    """The first .h5mu files name no encoding, and mudata no longer reads them."""
-    mods = {name: AnnData(**read_slots(group, (*ANNOTATIONS, "X", "layers"))) for name, group in root["mod"].items()}
-    return mudata.MuData(mods, **read_slots(root, ANNOTATIONS + MAPS))
+def _read_modality(group: Any) -> AnnData:
+    """In place of mudata's readers, which refuse the first .h5mu files and, in 0.3, leave out a zarr store's `raw`."""
+    return AnnData(**read_slots(group, (*ANNOTATIONS, "X", "layers", "raw")))
 
 
 def _read_tenx(path: Path) -> Data:

@@ -33,7 +33,7 @@ def detach(data: store.Data, layer: store.PerModality[str], source: Path, folder
     with suppress(ValueError):  # on Windows, no relative path leads to another drive
         record["relative_path"] = Path(os.path.relpath(source, folder.resolve())).as_posix()
     mods = store.modalities(data)
-    layers = store.per_modality(layer, mods, "layer")
+    layers = store.Defaults(data).layers(layer, mods)
     result = without_counts(data)
     for mod, bare in zip(mods, parts_of(result).values(), strict=True):
         matrix = "X" if layers[mod.name] is None else f"layers/{layers[mod.name]}"

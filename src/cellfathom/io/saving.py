@@ -76,7 +76,7 @@ def _reopen_counts(data: Data, path: Path) -> None:
     for group, adata in parts_of(data).items():
         for name, matrix in matrices_of(adata).items():
             if is_lazy(matrix):
-                element = open_root(path)[f"{group}/{name}"]
+                element = open_root(path)[f"{group}/{name}".lstrip("/")]
                 with quietly():
                     set_matrix(adata, name, lazy_matrix(element, dask=hasattr(matrix, "dask")))
     guarded(data, {path})

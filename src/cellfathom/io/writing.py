@@ -114,7 +114,10 @@ def _on_disk(adata: AnnData) -> dict[str, Any]:
 
 
 def _placeholders(adata: AnnData) -> dict[str, Any]:
-    return matrices_of(adata) | {name: sparse.csr_matrix(matrix.shape) for name, matrix in _on_disk(adata).items()}
+    matrices = matrices_of(adata)
+    # Copying a Dask array reads nothing, and gives one that anndata 0.12 can write even if it came from a view.
+    in_dask = {name: matrix.copy() for name, matrix in matrices.items() if hasattr(matrix, "dask")}
+    return matrices | in_dask | {name: sparse.csr_matrix(matrix.shape) for name, matrix in _on_disk(adata).items()}
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from mudata import MuData
 from ..core.counts.blocks import Matrix
 from ..core.counts.survey import Kind, OnlyZerosError, survey
 from ..core.counts.values import Values
-from .counts_source import require_attached
+from .counts_source import why_missing
 from .kinds import feature_types, kind_of, modality_name
 from .on_disk import OnDisk, by_rows
 
@@ -47,8 +47,9 @@ class Modality:
         return Matrix(by_rows(self._source(layer)))
 
     def _source(self, layer: str | None) -> Any:
-        if self.adata.X is None and (layer is None or layer not in self.adata.layers):
-            require_attached(self.adata)
+        is_missing = self.adata.X is None and (layer is None or layer not in self.adata.layers)
+        if is_missing and (reason := why_missing(self.adata)):
+            raise ValueError(reason)
         if layer is not None and layer not in self.adata.layers:
             known = [name for name in self.adata.layers if name is not None]
             raise KeyError(

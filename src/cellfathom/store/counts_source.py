@@ -8,14 +8,20 @@ KEY = "counts_source"
 """In `uns`: the input's `path`, `relative_path` and `stamp`, the `modality` and the `matrix`, and any `problem`."""
 CHECKSUMS = "counts_checksum"
 """In `obsm`: one column, with the checksum of each cell's counts."""
+NOTE = (
+    "Features cannot be shown, as the streamed run's input has moved or changed. Open the result with "
+    "cf.read(path, counts=...), naming that input."
+)
+"""For the explorer. A report is mailed, so this names no path."""
 
 
-def require_attached(adata: AnnData) -> None:
-    """Say why counts that should be there are not."""
-    if KEY in adata.uns:
-        source = adata.uns[KEY]
-        problem = source.get("problem", f"{source['path']} is opened only by cf.read")
-        raise ValueError(
-            f"This needs the counts, which `cellfathom run --stream` left in its input, but {problem}. Open the result "
-            "with cf.read(path, counts=...), naming the input as it was then, or run cellfathom again."
-        )
+def why_missing(adata: AnnData) -> str | None:
+    """Why counts that should have been reattached are not there, and what to do."""
+    if KEY not in adata.uns:
+        return None
+    source = adata.uns[KEY]
+    problem = source.get("problem", f"only cf.read opens {source['path']}")
+    return (
+        f"The counts were left in the input of `cellfathom run --stream`, but {problem}. Open the result with "
+        "cf.read(path, counts=...), naming the input as it was then, or run cellfathom again."
+    )
