@@ -2,7 +2,7 @@ import anndata
 import numpy as np
 import pytest
 from helpers import label_error, saved_and_read
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, f1_score
 
 import cellfathom as cf
 
@@ -99,3 +99,22 @@ def test_the_interneurons_of_the_cortex_split(real_data, seed):
     inside = data.obs["cell_type"].isin(["InP", "InS", "InV", "InN"])
     cf.tl.drill_down(data, inside, rng=seed)
     assert adjusted_rand_score(data.obs["cell_type"][inside], data.obs["drill_cluster"][inside]) > 0.25
+
+
+def test_without_merging_there_are_leidens_pieces():
+    adata = anndata.AnnData(np.random.default_rng(0).poisson(np.geomspace(0.1, 9, 300), (600, 300)))
+    cf.tl.drill_down(adata, np.ones(600, bool), merge=False)
+    assert adata.obs["drill_cluster"].nunique() > 3
+
+
+def test_a_drill_down_is_never_coarser_than_the_overview(analysed):
+    cf.tl.drill_down(analysed, list(analysed.obs["integrated_cluster"].cat.categories[1:]))
+    assert (analysed.obs.groupby("drill_cluster", observed=True)["integrated_cluster"].nunique() == 1).all()
+
+
+def test_the_glia_of_the_cortex_keep_their_microglia(real_data):
+    data = cf.run(cf.read(real_data("snare_cortex_10k.h5mu")), copy=True)
+    inside = data.obs["cell_type"].isin(["Ast", "Mic", "OPC", "OliI", "OliM"])
+    cf.tl.drill_down(data, inside)
+    is_microglia, clusters = data.obs["cell_type"][inside] == "Mic", data.obs["drill_cluster"][inside]
+    assert f1_score(is_microglia, clusters == clusters[is_microglia].mode()[0]) > 0.7

@@ -18,10 +18,11 @@ CLUSTERS = "integrated_cluster"
 
 
 def steps(
-    data: store.Data, *, layer: store.PerModality[str], batch_key: store.BatchKey, resolution: float, rng: Seed
+    data: store.Data, *, layer: store.PerModality[str], batch_key: store.BatchKey, resolution: float | None, rng: Seed
 ) -> dict[str, Callable[[], object]]:
     """The steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
-    checks.positive("resolution", resolution)
+    if resolution is not None:
+        checks.positive("resolution", resolution)
     checks.graph_fits_in_memory(store.modalities(data)[0].n_cells)
     seed = rng if isinstance(rng, int) else draw_seed(np.random.default_rng(rng))
 
@@ -32,7 +33,7 @@ def steps(
     def contrast() -> None:
         if data.obs[CLUSTERS].nunique() > 1:
             tl.contrast(data, CLUSTERS, layer=layer)
-        else:
+        elif resolution is not None:
             warnings.warn("All cells fell into one cluster, so there are no markers. Raise `resolution`.", stacklevel=3)
 
     return {
@@ -50,7 +51,7 @@ def run(
     *,
     layer: store.PerModality[str] = None,
     batch_key: store.BatchKey = None,
-    resolution: float = 1.0,
+    resolution: float | None = None,
     rng: Seed = 0,
     copy: bool = False,
 ) -> store.Data | None:
@@ -67,7 +68,8 @@ def run(
     batch_key
         One or several columns of `obs` that name each cell's batch, to correct for. Later calls honour them.
     resolution
-        Higher values give more clusters.
+        Take Leiden's clusters at this resolution. By default the data choose; if they are one population, there is one
+        cluster and no contrast.
     rng
         A seed or a generator.
     copy

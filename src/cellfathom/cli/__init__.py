@@ -118,7 +118,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Stream on a Dask cluster whose workers can read the input.")
     ] = None,
-    resolution: Annotated[float, typer.Option(help="Higher values give more clusters.")] = 1.0,
+    resolution: Annotated[
+        float | None, typer.Option(help="Leiden's resolution. By default the data choose the clusters.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,

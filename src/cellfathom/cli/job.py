@@ -20,7 +20,8 @@ from .options import Job, per_modality
 def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
     """Run the main road on what `load` gives, and write all outputs or none."""
     with reporting(), settings.override(n_threads=job.threads or settings.n_threads), serial_blas():
-        checks.positive("resolution", job.resolution)
+        if job.resolution is not None:
+            checks.positive("resolution", job.resolution)
         layer = per_modality("--layer", job.layer, str)
         limits = {
             "min_counts": per_modality("--min-counts", job.min_counts, float),

@@ -32,7 +32,7 @@ class Job:
     max_doublet_score: float | None = None
     feature: list[str] | None = None
     report_obs: list[str] | None = None
-    resolution: float = 1.0
+    resolution: float | None = None
     seed: int = 0
     stream: bool | None = None
     scheduler: str | None = None

@@ -73,9 +73,12 @@ def _choices(analysis: store.Defaults, mods: Sequence[store.Modality], groupby: 
     clusters = store.owner(analysis.data, "obs", groupby)
     if clusters and clusters.made_by == "tl.cluster":
         params = clusters["params"]
-        rows["Clustering"] = (
-            f"Leiden, resolution {params['resolution']:g}" if params["method"] == "leiden" else "spectral"
-        )
+        if params["method"] == "spectral":
+            rows["Clustering"] = "spectral"
+        elif "resolution" in params:
+            rows["Clustering"] = f"Leiden, resolution {params['resolution']:g}"
+        else:
+            rows["Clustering"] = "chosen by the data, by testing each split"
     if hierarchy := analysis.nearest("tl.humap"):
         rows["Levels of the map"] = " / ".join(f"{size:,}" for size in hierarchy["sizes"][::-1])
     return rows

@@ -1,3 +1,4 @@
+from ._cluster_tree import cluster_tree as cluster_tree
 from ._contiguity import contiguity as contiguity
 from ._contrast import contrast as contrast
 from ._contrast_graph import contrast_graph as contrast_graph

@@ -13,6 +13,7 @@ from ..core.humap.frame import lay_out_part
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..steps.selection import analyse_selection
+from ..store.results.clusters import numbered, overview_homes
 from ..store.results.drill import enclosing, selection
 from ..store.results.hierarchy import Hierarchy, scattered
 from ._graphs import graph_and_points
@@ -28,7 +29,7 @@ def drill_down(
     groupby: str = "integrated_cluster",
     level: int | None = None,
     context: bool = False,
-    resolution: float = 1.0,
+    resolution: float | None = None,
     merge: bool = True,
     layer: store.PerModality[str] = None,
     humap_key: str | None = None,
@@ -58,9 +59,10 @@ def drill_down(
     context
         When opening a level, keep the other landmarks around the selection.
     resolution
-        Of the Leiden clustering that proposes sub-clusters.
+        Of the Leiden clustering that proposes sub-clusters. By default a fine one, or 1 with `merge=False`.
     merge
-        Merge sub-clusters that have no gap in density between them. False also cuts up gradients and plain noise.
+        Keep only the splits that the data earn, as `tl.cluster` does, and those of the clusters that it chose. False
+        gives Leiden's pieces, which also cut up plain noise.
     layer
         The layer with the counts. By default the one that the map was made from, whose batches and given weights
         are used too.
@@ -85,7 +87,8 @@ def drill_down(
     True
     """
     data = data.copy() if copy else data
-    checks.positive("resolution", resolution)
+    if resolution is not None:
+        checks.positive("resolution", resolution)
     keys = store.Keys.claim(data, key_added, "", "tl.drill_down")
     provenance, defaults = store.Provenance(data), store.Defaults.behind_map(data, humap_key)
     generator = provenance.generator(rng)
@@ -114,14 +117,16 @@ def drill_down(
             provenance.batches(batch_keys[mod.name])
         params |= {"resolution": resolution, "merge": merge}
         before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
-        closeup, labels = drill.afresh(own, before, resolution, merge, generator)
+        homes = overview_homes(defaults, groupby, selected, own.joint.points)
+        labels = own.clusters(generator, resolution=resolution, merge=merge, homes=homes)
+        closeup = drill.afresh(own, before, generator)
         layout, codes = scattered(closeup, rows, n), np.full(n, -1)
         codes[rows] = labels
-        groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
+        groups = numbered(codes)
         contents = {"weights": dict(zip(own.names, own.joint.weights.mean(axis=0).tolist(), strict=True))}
         if codes.max() == 0:
             warnings.warn(
-                f"There is nothing further to split: no clear gap divides the {len(rows):,} cells. Types that shade "
+                f"There is nothing further to split: the {len(rows):,} cells are one population. Types that shade "
                 "into one another may still lie apart on the close-up, and merge=False cuts it into pieces.",
                 stacklevel=3,
             )

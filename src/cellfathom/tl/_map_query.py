@@ -8,7 +8,6 @@ import pandas as pd
 from scipy import sparse
 
 from .. import store
-from ..core.graph.communities import by_size
 from ..core.graph.walk import mean_over
 from ..core.parallel import repeatable
 from ..core.query import placing
@@ -172,5 +171,5 @@ def _groups(
     """The query's own clusters. A sorted population stays whole: pieces cut from its noise would look new."""
     batch_keys = dict.fromkeys(layers, batch_key)
     own = analyse_selection(query, np.ones(len(query.obs_names), dtype=bool), layers, batch_keys, None, rng)
-    populations = by_size(own.merged(pieces := own.clusters(1.0, rng)))
-    return populations if np.mean(populations == 0) > _SORTED else by_size(pieces)
+    clusters = own.clusters(rng.spawn(1)[0])
+    return clusters if np.mean(clusters == 0) > _SORTED else own.clusters(rng, merge=False)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import store
 from ..core import checks
-from ..core.cluster.gaps import merge_without_gap
-from ..core.graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
+from ..core.cluster.choosing import sub_clusters
 from ..core.graph.neighbors import nearest
 from ..core.graph.walk import connectivities
 from ..core.integrate.views import N_NEIGHBOURS
 from ..core.parallel import repeatable
 from ..core.seeds import Seed
+from ..steps.evidence import behind_embedding
+from ..store.results.clusters import numbered, overview_homes
 from ..store.results.sheets import write_sheet, zoomed_cells
 from ._sheets import Schedule, fit_sheet
 
@@ -30,7 +30,7 @@ def quasi_zoom(
     use_rep: str | None = None,
     shape: int | tuple[int, int] | None = None,
     schedule: Schedule = None,
-    resolution: float = 1.0,
+    resolution: float | None = None,
     merge: bool = True,
     key_added: str = "zoom",
     rng: Seed = 0,
@@ -75,11 +75,13 @@ def quasi_zoom(
     'zoom'
     """
     data = data.copy() if copy else data
-    checks.positive("resolution", resolution)
+    if resolution is not None:
+        checks.positive("resolution", resolution)
     keys, provenance = store.Keys.claim(data, key_added, "", "tl.quasi_zoom"), store.Provenance(data)
     generator = provenance.generator(rng)
     rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
-    integration = store.Defaults.behind_embedding(data, basis).integration()
+    analysis = store.Defaults.behind_embedding(data, basis)
+    integration = analysis.integration()
     use_rep = use_rep or inherited or (integration.params["use_rep"] if integration else "X_integrated")
     points = provenance.embedding(use_rep, partial=True)[rows]
     provenance.column(None if mask_obs is None else groupby, "context")
@@ -88,10 +90,12 @@ def quasi_zoom(
 
     placed, params, contents = fit_sheet(points, use_rep, shape, schedule, generator)
     graph = connectivities(nearest(points, N_NEIGHBOURS).to_csr())
-    found = absorb_strays(graph, leiden(graph, resolution, generator), MIN_SIZE)
-    codes = np.full(len(data.obs_names), -1)
-    codes[rows] = by_size(merge_without_gap(points, graph, found, np.ones(len(rows), bool)) if merge else found)
-    groups = pd.Categorical.from_codes(codes, [str(code) for code in range(codes.max() + 1)])
+    selected = np.isin(np.arange(len(data.obs_names)), rows)
+    modalities = behind_embedding(provenance, use_rep, rows) if merge else []
+    homes = overview_homes(analysis, groupby, selected, points)
+    codes = np.full(len(selected), -1)
+    codes[rows] = sub_clusters(modalities, graph, points, generator, resolution=resolution, merge=merge, homes=homes)
+    groups = numbered(codes)
 
     write_sheet(data, keys, placed, rows)
     store.write_obs(data, keys.part("cluster"), groups)

@@ -7,14 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from ..cluster.gaps import merge_without_gap
-from ..graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
+from ..cluster.choosing import sub_clusters
+from ..cluster.evidence import Scores, telling
 from ..integrate.fusion import Joint
 from ..integrate.views import View
-from ..linalg import TINY, row_norms
 from . import frame, landmarks
-
-_SHALLOW = 0.3  # of the median depth
 
 
 class Refit(NamedTuple):
@@ -27,28 +24,26 @@ class Refit(NamedTuple):
     joint: Joint
     graph: sparse.csr_array
 
-    def clusters(self, resolution: float, rng: np.random.Generator) -> np.ndarray:
-        """Leiden clusters, without strays."""
-        return absorb_strays(self.graph, leiden(self.graph, resolution, rng), MIN_SIZE)
+    def clusters(
+        self,
+        rng: np.random.Generator,
+        *,
+        resolution: float | None = None,
+        merge: bool = True,
+        homes: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The clusters that these cells earn, none of which spans two `homes`. Without `merge`, Leiden's pieces."""
+        parts = zip(self.views, self.weights, self.depths.T, strict=True)
+        modalities = telling([Scores.of(view.points, weight, depth) for view, weight, depth in parts])
+        points = self.joint.points
+        return sub_clusters(modalities, self.graph, points, rng, resolution=resolution, merge=merge, homes=homes)
 
-    def merged(self, labels: np.ndarray) -> np.ndarray:
-        """The clusters joined until a gap divides all that are left."""
-        # Linear scores: rows of unit length would bend a strong gradient into two ends with a valley between them.
-        typical = [np.median(row_norms(view.points[view.measured])) + TINY for view in self.views]
-        points = np.hstack([v.points * s for v, s in zip(self.views, np.sqrt(self.weights / typical), strict=True)])
-        sound = (self.depths >= _SHALLOW * np.median(self.depths, axis=0))[:, self.weights > 0.1].all(axis=1)
-        return merge_without_gap(points, self.graph, labels, sound)
 
-
-def afresh(
-    own: Refit, before: np.ndarray | None, resolution: float, merge: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A selection's own map, turned to match the cells' places `before`, and its sub-clusters."""
-    labels = own.clusters(resolution, rng)
-    labels = own.merged(labels) if merge else labels
-    levels = landmarks.build(own.graph, landmarks.default_fractions(len(labels)), 0, rng)
+def afresh(own: Refit, before: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """A selection's own map, turned to match the cells' places `before`."""
+    levels = landmarks.build(own.graph, landmarks.default_fractions(len(own.depths)), 0, rng)
     layout = frame.lay_out(levels, own.joint.points, 2 if before is None else before.shape[1], rng)[0]
-    return layout if before is None else _fitted_to(layout, before), by_size(labels)
+    return layout if before is None else _fitted_to(layout, before)
 
 
 def _fitted_to(layout: np.ndarray, before: np.ndarray) -> np.ndarray:

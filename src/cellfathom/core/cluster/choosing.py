@@ -1,0 +1,130 @@
+"""Choosing the clusters: cut finely, then merge whatever one population could have given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from scipy import sparse
+
+from ..graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
+from ..graph.neighbors import assign
+from ..linalg import group_means, members_of
+from ..parallel import each
+from .evidence import Scores
+from .merging import CLOSE_LOOK, Groups, merge_unearned
+from .pieces import rare_groups, reassigned, renumbered, whitened
+from .separation import judge
+
+FINE_RESOLUTION = 12.0
+_SLACKS = (0.8, 0.4, 0.0, 0.0)
+"""The bar is raised in steps, and borders are tidied before each, so that close calls are made on tidy groups."""
+JOINT = 0
+_SHARE_OF_CLUSTER, _SHARE_OF_SELECTION = 0.5, 0.2
+
+
+def choose_clusters(
+    modalities: Sequence[Scores],
+    graph: sparse.csr_array,
+    points: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    resolution: float = FINE_RESOLUTION,
+    homes: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each cell's cluster, numbered from the largest.
+
+    The `graph`, and the `points` that it was made from, may be smoothed: they only propose groups and place cells.
+    Splits are judged on `modalities`. No cluster holds cells of two `homes`.
+    """
+    n_cells = graph.shape[0]
+    if homes is None:
+        homes = np.zeros(n_cells, dtype=np.int64)
+    else:
+        graph = _within(graph, homes)
+    shuffled = rng.permutation(n_cells)
+    rank = np.argsort(shuffled)
+
+    labels = renumbered(leiden(graph, resolution, rng))
+    if not JOINT:
+        points = np.hstack([scores.directions() for scores in modalities])
+    points = whitened(points, labels)
+    for slack in _SLACKS:
+        if labels.any():
+            groups = Groups.of(renumbered(reassigned(points, graph, labels)), points, graph, shuffled)
+            labels = merge_unearned(groups, modalities, homes, rank, slack).labels()
+    refined = _with_rare_types(modalities, graph, labels, shuffled)
+    if refined.max() > labels.max():
+        labels = merge_unearned(Groups.of(refined, points, graph, shuffled), modalities, homes, rank, 0.0).labels()
+    return by_size(labels)
+
+
+def _with_rare_types(
+    modalities: Sequence[Scores], graph: sparse.csr_array, labels: np.ndarray, shuffled: np.ndarray
+) -> np.ndarray:
+    """Split off the handfuls of outlying cells that earn it against the rest of their cluster."""
+    linear = whitened(np.hstack([scores.points / np.median(scores.lengths) for scores in modalities]), labels)
+    members = [shuffled[places] for places in members_of(labels[shuffled], labels.max() + 1)]
+
+    def is_earned(cells: np.ndarray) -> bool:
+        cluster = members[np.bincount(labels[cells]).argmax()]
+        rest = np.setdiff1d(cluster[: len(cells) + CLOSE_LOOK], cells)
+        if not len(rest):
+            return False
+        split = judge(
+            modalities, rest, cells[:CLOSE_LOOK], sizes=(max(len(cluster) - len(cells), len(rest)), len(cells))
+        )
+        return split is not None and split.margin >= 0
+
+    candidates = rare_groups(linear, graph, labels)
+    earned = list(compress(candidates, each(is_earned, candidates)))
+    refined = labels.copy()
+    for number, cells in enumerate(earned, len(members)):
+        refined[cells] = number
+    if earned:  # the cells that lie less far off may join, unless they would blur the group
+        moved = reassigned(linear, graph, refined)
+        for number in range(len(members), refined.max() + 1):
+            grown = np.flatnonzero((refined == number) | (moved == number) & (refined < len(members)))
+            if is_earned(grown):
+                refined[grown] = number
+    return renumbered(refined)
+
+
+def sub_clusters(
+    modalities: Sequence[Scores],
+    graph: sparse.csr_array,
+    points: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    resolution: float | None,
+    merge: bool,
+    homes: np.ndarray | None = None,
+) -> np.ndarray:
+    """The clusters of a selection or, without `merge`, Leiden's untested pieces."""
+    if merge:
+        return choose_clusters(modalities, graph, points, rng, resolution=resolution or FINE_RESOLUTION, homes=homes)
+    return by_size(absorb_strays(graph, leiden(graph, resolution or 1.0, rng), MIN_SIZE))
+
+
+def homes_in(overview: np.ndarray, selected: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+    """The selected cells' clusters in an overview, which a closer look must keep apart. `points` are those cells'.
+
+    A cluster counts if the selection holds most of it, or it is a good part of the selection. The few cells that a
+    selection catches of any other cluster go with the nearest one that counts.
+    """
+    codes = overview[selected]
+    sizes = np.bincount(overview)
+    inside = np.bincount(codes, minlength=len(sizes))
+    counts = (inside > 0) & ((inside >= _SHARE_OF_CLUSTER * sizes) | (inside >= _SHARE_OF_SELECTION * len(codes)))
+    if counts.sum() < 2:
+        return None
+    centres = group_means(points, codes, len(sizes))
+    return assign(centres, centres[counts])[codes]
+
+
+def _within(graph: sparse.csr_array, homes: np.ndarray) -> sparse.csr_array:
+    """The graph without its edges between homes."""
+    edges = graph.tocoo()
+    inside = homes[edges.row] == homes[edges.col]
+    return sparse.csr_array((edges.data[inside], (edges.row[inside], edges.col[inside])), shape=graph.shape)
