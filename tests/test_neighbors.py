@@ -92,3 +92,26 @@ def test_few_cells_with_twins_and_an_empty_one_have_all_others_as_neighbours(met
 def test_an_unknown_or_unsuited_metric_is_refused(metric, message):
     with pytest.raises(ValueError, match=message):
         nearest_by_metric(uneven_points(100), 5, metric, np.random.default_rng(0))
+
+
+def recall(neighbours, points):
+    """Of the first 300 points' true neighbours."""
+    k = neighbours.indices.shape[1]
+    reach = np.sort(spatial.distance.cdist(points[:300], points), axis=1)[:, [k]]
+    return (neighbours.distances[:300] <= reach * 1.0001).mean()
+
+
+def test_a_cloud_without_clusters_is_searched_more_widely(monkeypatch):
+    monkeypatch.setattr(neighbors, "EXACT_UP_TO", 2_000)
+    monkeypatch.setattr(neighbors, "_CELL_SIZE", 32)
+    points = np.random.default_rng(0).normal(size=(6_000, 18)).astype(np.float32)
+    assert recall(nearest(points, 15), points) < 0.85
+    assert recall(nearest_by_metric(points, 15, "euclidean", np.random.default_rng(0)), points) > 0.92
+
+
+def test_many_wide_points_go_to_pynndescent(monkeypatch):
+    monkeypatch.setattr(neighbors, "EXACT_UP_TO", 1_000)
+    monkeypatch.setattr(neighbors, "_MOST_COLUMNS", 4)
+    monkeypatch.delattr(neighbors, "nearest")
+    points = uneven_points(1_500)
+    assert recall(nearest_by_metric(points, 15, "euclidean", np.random.default_rng(0)), points) > 0.97

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .. import store
 from ..core import checks
-from ..core.graph.neighbors import nearest
+from ..core.graph.neighbors import nearest_by_metric
 from ..core.graph.spectral import diffusion_coordinates
 from ..core.graph.walk import Walk, connectivities
 
@@ -23,6 +23,6 @@ def graph_and_points(
     checks.enough_cells(len(provenance.data.obs_names), "The data")
     if use_rep is not None:
         rep = provenance.embedding(use_rep)
-        return connectivities(nearest(rep, _NEIGHBOURS).to_csr()), rep
+        return connectivities(nearest_by_metric(rep, _NEIGHBOURS, "euclidean", rng).to_csr()), rep
     graph, points = provenance.graph(neighbors_key or "integrated")
     return graph, diffusion_coordinates(Walk.on(graph), rng) if points is None else points

@@ -1,7 +1,7 @@
 """Nearest neighbours: exact for small inputs, and exact within the nearest k-means cells for large ones.
 
 Both are matrix products followed by one selection kernel. Unlike NN-descent this needs no long compilation, and its
-result does not depend on the number of threads. Metrics other than the Euclidean go to pynndescent.
+result does not depend on the number of threads. Other metrics, and very wide data, go to pynndescent.
 """
 
 from __future__ import annotations
@@ -20,6 +20,10 @@ from ..seeds import draw_seed, sample_rows
 EXACT_UP_TO = 12_000
 _CELL_SIZE = 256
 _PROBES = 20
+_MOST_PROBES = 64  # a bound keeps the time linear in the number of points
+_WANTED_RECALL = 0.95
+_RECALL_SAMPLE = 256
+_MOST_COLUMNS = 512  # with more, NN-descent is faster
 _QUERIES_AT_ONCE = 4_096
 _TILE = (256, 1_024)  # queries by points: the products stay in a core's cache
 _STRIDE = 32
@@ -89,10 +93,13 @@ def _as_queries(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return out
 
 
-def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None, *, exact: bool = False) -> Neighbours:
+def nearest(
+    points: np.ndarray, k: int, queries: np.ndarray | None = None, *, exact: bool = False, thorough: bool = False
+) -> Neighbours:
     """The k nearest points to each query or, without queries, each point's k nearest others.
 
-    k is capped at what there is. The search is exact up to `EXACT_UP_TO` points, or when asked.
+    k is capped at what there is. The search is exact up to `EXACT_UP_TO` points, or when asked. Above that, a
+    `thorough` search measures its recall on a sample, and looks in more cells if it is low.
     """
     n = len(points)
     own = np.arange(n, dtype=np.int32) if queries is None else np.full(len(queries), -1, dtype=np.int32)
@@ -105,7 +112,7 @@ def nearest(points: np.ndarray, k: int, queries: np.ndarray | None = None, *, ex
         cells = [np.arange(*span, dtype=np.int32) for span in spans(n, _TILE[1])]
         probes, order = None, np.arange(len(queries))
     else:
-        cells, probes, order = _inverted_file(points, queries)
+        cells, probes, order = _inverted_file(points, queries, k, thorough)
     targets = [_as_targets(points[cell], centre) for cell in cells]
     result = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
 
@@ -146,13 +153,14 @@ def check_metric(metric: str) -> None:
 
 
 def nearest_by_metric(points: np.ndarray, k: int, metric: str, rng: np.random.Generator) -> Neighbours:
-    """Each point's k nearest others, by `nearest` if the metric is Euclidean and otherwise by NN-descent.
+    """Each point's k nearest others, for a graph that the user gets. k is capped at what there is.
 
-    k is capped at what there is. pynndescent caps cosine distances at 1, which is a right angle.
+    Other metrics than the Euclidean go to pynndescent, and so do many points with very many columns. It runs on one
+    thread, since its result depends on their number. It caps cosine distances at 1, which is a right angle.
     """
     check_metric(metric)
-    if metric == "euclidean":
-        return nearest(points, k)
+    if metric == "euclidean" and (len(points) <= EXACT_UP_TO or points.shape[1] <= _MOST_COLUMNS):
+        return nearest(points, k, thorough=True)
     from pynndescent import NNDescent
 
     k = min(k, len(points) - 1)
@@ -171,15 +179,31 @@ def nearest_by_metric(points: np.ndarray, k: int, metric: str, rng: np.random.Ge
     return Neighbours(indices.astype(np.int32), np.maximum(distances, 0, dtype=np.float32))
 
 
-def _inverted_file(points: np.ndarray, queries: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+def _inverted_file(
+    points: np.ndarray, queries: np.ndarray, k: int, thorough: bool
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Cells of points, the cells that each query looks in, and an order that keeps like queries together."""
     rng = np.random.default_rng(0)
     centres = kmeans(points, len(points) // _CELL_SIZE, rng)
-    probes = nearest(centres, _PROBES, queries).indices
+    n_probes = _probes_needed(points, queries, centres, k, rng) if thorough else _PROBES
+    probes = nearest(centres, n_probes, queries).indices
     home = probes[:, 0] if queries is points else assign(points, centres)
     cells = [cell.astype(np.int32) for cell in members_of(home, len(centres))]
     region = assign(centres, kmeans(centres, len(queries) // _QUERIES_AT_ONCE + 1, rng))
     return cells, probes, np.lexsort((probes[:, 0], region[probes[:, 0]]))
+
+
+def _probes_needed(
+    points: np.ndarray, queries: np.ndarray, centres: np.ndarray, k: int, rng: np.random.Generator
+) -> int:
+    """How many of its nearest cells a query must look in for the wanted recall, from exact answers to a sample."""
+    sample = queries[sample_rows(len(queries), _RECALL_SAMPLE, rng)]
+    true_neighbours = nearest(points, k, sample, exact=True).indices
+    their_cells = assign(points[true_neighbours.ravel()], centres).reshape(true_neighbours.shape)
+    probes = nearest(centres, _MOST_PROBES, sample).indices
+    finds_of_probe = (their_cells[:, :, None] == probes[:, None]).sum(axis=(0, 1))
+    recalls = np.cumsum(finds_of_probe) / true_neighbours.size
+    return int(np.clip(np.searchsorted(recalls, _WANTED_RECALL) + 1, _PROBES, _MOST_PROBES))
 
 
 def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
