@@ -10,6 +10,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
+from cellfathom.core.humap import repulsion
 
 N_CELLS = 4_000
 
@@ -57,6 +58,11 @@ def test_a_cloud_in_a_scanpy_graph_is_smooth():
     cf.tl.humap(adata, neighbors_key="neighbors")
     assert largest_island(adata.obsm["X_humap"]) >= 0.98
     assert clumping(adata.obsm["X_humap"]) < 1.4
+
+
+def test_the_grid_grows_with_the_number_of_cells(monkeypatch):
+    monkeypatch.setitem(repulsion._MOST_NODES, 2, 16)
+    assert clumping(mapped(cloud(5, 12_000)).obsm["X_humap"]) < 1.2
 
 
 def test_a_dense_centre_has_no_ripples():

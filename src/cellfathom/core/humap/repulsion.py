@@ -18,7 +18,7 @@ from ..parallel import kernel, over_rows
 _PRESSURE = 7e-4  # between two points
 _LONG_RANGE = 0.05  # shared among all points. At three times this, the narrow stretches of a lineage tear.
 _FINEST_SPACING = 0.15  # in widths of the attraction's kernel: about the distance between adjacent points
-_MOST_NODES = {1: 4_096, 2: 256, 3: 40}  # along each axis
+_MOST_NODES = {1: 4_096, 2: 256, 3: 40}  # along each axis, unless the grid would then have fewer nodes than points
 _MARGIN = 4  # nodes that interpolation and central differences need beyond the points
 
 
@@ -30,8 +30,9 @@ def repulsion(points: np.ndarray) -> np.ndarray:
     n_points, n_dims = points.shape
     lowest = np.array([column.min() for column in points.T])
     extent = max(float(column.max() - low) for column, low in zip(points.T, lowest, strict=True))
-    spacing = max(_FINEST_SPACING, extent / (_MOST_NODES[n_dims] - _MARGIN))
-    side = min(8 * int(np.ceil((extent / spacing + _MARGIN) / 8)), _MOST_NODES[n_dims])
+    longest_side = _rounded_up(max(_MOST_NODES[n_dims], n_points ** (1 / n_dims)))
+    spacing = max(_FINEST_SPACING, extent / (longest_side - _MARGIN))
+    side = min(_rounded_up(extent / spacing + _MARGIN), longest_side)
     strides = tuple(side**axis for axis in reversed(range(n_dims)))  # a tuple's length is known at compile time
     positions = (points - lowest) / np.float32(spacing) + np.float32(1)
 
@@ -46,7 +47,12 @@ def repulsion(points: np.ndarray) -> np.ndarray:
     return slopes * np.float32(-1 / (2 * spacing))
 
 
-@lru_cache(maxsize=8)
+def _rounded_up(n_nodes: float) -> int:
+    """To a multiple of 8, so that consecutive epochs can share a kernel's transform."""
+    return 8 * int(np.ceil(n_nodes / 8))
+
+
+@lru_cache(maxsize=4)
 def _kernel_spectra(side: int, n_dims: int) -> tuple[tuple[int, ...], np.ndarray, np.ndarray]:
     """A shape padded so that the convolution does not wrap round, and on it the transforms of both terms."""
     size = fft.next_fast_len(2 * side - 1, real=True)
