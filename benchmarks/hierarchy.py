@@ -1,6 +1,6 @@
 """HUMAP beside UMAP and the humap package; a drill-down beside subsetting; label transfer beside a refit.
 
-    python benchmarks/hierarchy.py [--parts umap humap drill query unknown draw] [--humap-python PATH]
+    python benchmarks/hierarchy.py [--parts umap shapes humap drill query unknown draw] [--humap-python PATH]
 
 Fashion-MNIST comes from Debian's dataset-fashion-mnist. The humap package needs an environment of its own.
 """
@@ -8,7 +8,6 @@ Fashion-MNIST comes from Debian's dataset-fashion-mnist. The humap package needs
 from __future__ import annotations
 
 import argparse
-import gzip
 import io
 import subprocess
 import tempfile
@@ -23,13 +22,12 @@ import numpy as np
 import pandas as pd
 import scores
 from harness import REAL_DATA, measure, show
+from neighbors import FASHION, fashion_axes
 from scipy import spatial
-from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
 import cellfathom as cf
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 HUMAP_SCRIPT = """
 import sys, humap, numpy as np
 points, model, above = np.load(sys.argv[1]), humap.HUMAP(np.array([0.2, 0.2])), None
@@ -53,9 +51,7 @@ def point_sets() -> Iterator[tuple[str, np.ndarray]]:
     if (cortex := REAL_DATA / "snare_cortex_10k.h5mu").exists():
         yield "SNARE cortex", cf.run(cf.read(cortex), copy=True).obsm["X_integrated"]
     if FASHION.exists():
-        files = (gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes()) for part in ("train", "t10k"))
-        pixels = np.vstack([np.frombuffer(file, np.uint8, offset=16).reshape(-1, 784) for file in files])
-        yield "Fashion-MNIST", PCA(50, random_state=0).fit_transform(pixels.astype(np.float32))
+        yield "Fashion-MNIST", fashion_axes()
     yield "simulated", simulated().obsm["X_integrated"]
 
 
@@ -84,13 +80,23 @@ def beside_umap(_: argparse.Namespace) -> Iterator[dict]:
     our_levels(warm_up, None), umap.UMAP(compatibility_layout=False).fit(warm_up)
     for name, points in point_sets():
         ours = measure(lambda x=points: our_levels(x, None))
-        yield (
-            {"data": name, "method": "cellfathom", "s": ours.seconds}
-            | quality(points, ours.result[0])
-            | steadiness(ours.result)
-        )
+        yield {"data": name, "method": "cellfathom", "s": ours.seconds} | quality(points, ours.result[0])
         theirs = measure(lambda x=points: umap.UMAP(compatibility_layout=False).fit_transform(x))
         yield {"data": name, "method": "UMAP", "s": theirs.seconds} | quality(points, theirs.result)
+
+
+def on_continua(_: argparse.Namespace) -> Iterator[dict]:
+    """Each of these is one piece. UMAP has scanpy's `min_dist`."""
+    import umap
+
+    sets = {f"{n_dims}-d cloud": np.random.default_rng(n_dims).normal(size=(4_000, n_dims)) for n_dims in (2, 5, 30)}
+    if (pancreas := REAL_DATA / "pancreas_endocrine_4k.h5ad").exists():
+        sets["pancreas"] = cf.run(cf.read(pancreas), copy=True).obsm["X_integrated"]
+    for name, points in sets.items():
+        layouts = {"cellfathom": our_levels(points, None)[0], "UMAP": umap.UMAP(min_dist=0.5).fit_transform(points)}
+        for method, layout in layouts.items():
+            shape = {"largest island": scores.largest_island(layout), "clumping": scores.clumping(layout)}
+            yield {"data": name, "method": method} | shape | quality(points, layout)
 
 
 def beside_humap(args: argparse.Namespace) -> Iterator[dict]:
@@ -179,6 +185,7 @@ def a_million_points(_: argparse.Namespace) -> Iterator[dict]:
 
 PARTS = {
     "umap": beside_umap,
+    "shapes": on_continua,
     "humap": beside_humap,
     "drill": beside_subsetting,
     "query": beside_refit,
@@ -189,7 +196,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "--parts", nargs="+", default=["umap", "drill", "query", "unknown", "draw"], choices=list(PARTS)
+        "--parts", nargs="+", default=["umap", "shapes", "drill", "query", "unknown", "draw"], choices=list(PARTS)
     )
     parser.add_argument("--humap-python", default="python")
     options = parser.parse_args()

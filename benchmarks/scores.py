@@ -40,3 +40,16 @@ def distance_correlation(data: np.ndarray, layout: np.ndarray, n_points: int = 1
     """Spearman's correlation of pairwise distances in the data and in the layout."""
     sample = np.random.default_rng(0).permutation(len(data))[:n_points]
     return float(stats.spearmanr(spatial.distance.pdist(data[sample]), spatial.distance.pdist(layout[sample]))[0])
+
+
+def clumping(layout: np.ndarray) -> float:
+    """The median density among a point's 8 nearest over that among its 120 nearest. Random points score about 1."""
+    radii = spatial.KDTree(layout).query(layout, [9, 121])[0]
+    return float(np.median((radii[:, 1] / radii[:, 0]) ** 2) * 8 / 120)
+
+
+def largest_island(layout: np.ndarray) -> float:
+    """The share of the largest piece, when points within 2.5% of the map's width are joined. For small maps only."""
+    width = np.ptp(np.quantile(layout, [0.005, 0.995], axis=0), axis=0).max()
+    links = NearestNeighbors(radius=0.025 * width).fit(layout).radius_neighbors_graph()
+    return float(np.bincount(sparse.csgraph.connected_components(links)[1]).max() / len(layout))
