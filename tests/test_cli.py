@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import cellfathom as cf
 from cellfathom import io
-from cellfathom.cli import app, inputs, manifest, outputs
+from cellfathom.cli import app, inputs, manifest, outputs, reference
 from cellfathom.core import parallel
 
 
@@ -79,7 +79,11 @@ def test_help_imports_no_heavy_library():
 
 def test_demo_writes_everything(out):
     assert CliRunner().invoke(app, ["demo", "-o", str(out)], catch_exceptions=False).exit_code == 0
-    assert set(contents(out)) == {*outputs.NAMES, manifest.NAME} - {"result.h5ad", "removed_cells.csv"}
+    assert set(contents(out)) == {*outputs.NAMES, manifest.NAME} - {
+        "result.h5ad",
+        "removed_cells.csv",
+        *reference.NAMES,
+    }
     result = cf.read(out / "result.h5mu")
     assert result.n_obs == 3_000
     assert {"shapley", "denoise", "humap", "qc"} <= set(result.uns)
