@@ -1,11 +1,15 @@
+import warnings
+
+import anndata
 import numpy as np
 import pytest
-from helpers import label_error, neighbours_in, saved_and_read
+from helpers import joined, label_error, neighbours_in, saved_and_read
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cellfathom as cf
 from cellfathom.core.reduce import batches as harmony
+from cellfathom.core.reduce.sharing import batch_sets
 
 
 def planted(n_cells=3_000, n_batches=3, shift=1.0):
@@ -72,17 +76,21 @@ def test_the_closed_form_solves_the_ridge_regression(seed, n_batches):
     np.testing.assert_allclose(np.vstack([intercepts, shifts[:, 0]]), expected, atol=1e-9)
 
 
-def test_scaling_reaches_the_fixed_point_of_the_diversity_penalty():
-    rng = np.random.default_rng(0)
-    affinities = [rng.random((n, 4), dtype=np.float32) ** 4 * rng.random(4, dtype=np.float32) for n in (100, 300)]
-    pieces = [harmony._Piece(batch, np.empty(0)) for batch in range(2)]
-    penalties = np.ones((2, 4))
-    for _ in range(100):
-        penalties = harmony._rescaled(penalties, affinities, pieces, np.array([100, 300]))
-    weighted = [part * penalty for part, penalty in zip(affinities, penalties, strict=True)]
-    observed = np.array([(part / part.sum(axis=1, keepdims=True)).sum(axis=0) for part in weighted])
-    expected = np.outer([0.25, 0.75], observed.sum(axis=0))
-    assert penalties == pytest.approx(((2 * expected + 1) / (observed + expected + 1)) ** harmony.THETA, rel=1e-4)
+@pytest.mark.parametrize("n_types", [1, 6])
+def test_batches_that_lie_far_apart_are_brought_together(n_types):
+    points, types, batches = planted(shift=0)
+    points += 10 * np.random.default_rng(1).normal(size=(3, 20))[batches].astype(np.float32)
+    points, types, batches = (part[types < n_types] for part in (points, types, batches))
+    corrected = harmony.harmonise(points - points.mean(axis=0), batches, 0)
+    assert from_other_batches(corrected, batches) > 0.85 * 2 / 3
+    assert label_error(corrected, types) == 0
+
+
+@given(st.integers(0, 1_000), st.integers(2, 8))
+def test_batches_drawn_at_random_are_one_set(seed, n_batches):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(400, 30)).astype(np.float32)
+    assert not batch_sets(points, rng.integers(n_batches, size=400), n_batches, rng).any()
 
 
 @pytest.fixture
@@ -116,3 +124,60 @@ def test_links_honour_the_batches_of_the_analysis(study):
     np.testing.assert_array_equal(scores(), corrected)
     np.testing.assert_array_equal(scores(batch_key=[]), plain)
     assert not np.array_equal(plain, corrected)
+
+
+def purity(points, labels):
+    labels = np.asarray(labels)
+    return np.mean(labels[neighbours_in(points)] == labels[:, None])
+
+
+def test_sorted_samples_are_left_apart_and_it_is_said(counts):
+    with pytest.warns(UserWarning, match="5 sets of batches share no cell population"):
+        cf.run(counts, batch_key="lineage")
+    assert purity(counts.obsm["X_integrated"], counts.obs["lineage"]) > 0.97
+    two = counts.obs["lineage"].isin(["L0", "L1"])
+    cf.tl.drill_down(counts, two)
+    assert purity(counts.obsm["drill_integrated"][two], counts.obs["lineage"][two]) > 0.97
+
+
+def test_real_sorted_samples_keep_their_purity(real_data):
+    cells = cf.read(real_data("studies/kang_ifnb_2800.h5ad"))
+    cells = cells[cells.obs["condition"] == "ctrl"].copy()
+    plain = purity(cf.run(cells, copy=True).obsm["X_integrated"], cells.obs["cell_type"])
+    with pytest.warns(UserWarning, match="share no cell population"):
+        cf.run(cells, batch_key="cell_type")
+    assert purity(cells.obsm["X_integrated"], cells.obs["cell_type"]) > plain - 0.02
+
+
+def test_one_type_is_not_split_by_batch_in_a_drill_down_or_a_subset():
+    data = cf.datasets.simulate(2_000, n_genes=600, n_peaks=600, n_batches=2, damaged=0, rng=1)
+    one = (data.obs["cell_type"] == data.obs["cell_type"].mode()[0]).to_numpy()
+    batches = data.obs["batch"].to_numpy()[one]
+    told = cf.run(data[one], batch_key="batch", shared_types=True, copy=True)
+    assert from_other_batches(cf.run(data[one], copy=True).obsm["X_integrated"], batches) < 0.1
+
+    cf.run(data, batch_key="batch")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*share no cell population")
+        cf.tl.drill_down(data, one)
+        subset = cf.run(data[one], batch_key="batch", copy=True)
+    for points in (data.obsm["drill_integrated"][one], subset.obsm["X_integrated"], told.obsm["X_integrated"]):
+        assert from_other_batches(points, batches) > 0.8 / 2
+
+
+def test_antibodies_that_a_batch_lacks_are_missing_and_make_no_cluster():
+    data = cf.datasets.simulate(900, n_genes=300, n_peaks=100, damaged=0, rng=2)
+    rng, lineages = np.random.default_rng(0), data.obs["lineage"].cat.codes.to_numpy()
+    stained = rng.poisson(np.where(rng.random((5, 24)) < 0.3, 200, 8)[lineages]).astype(np.float32)
+    batches = rng.integers(2, size=900)
+    stained[batches == 1, :8] = 0
+    data = joined(
+        rna=data["rna"], prot=anndata.AnnData(stained, data.obs[[]], {"var_names": [f"CD{i}" for i in range(24)]})
+    )
+    data.obs["batch"] = batches
+    with pytest.warns(UserWarning, match="lack 8 antibodies"):
+        cf.run(data, batch_key="batch")
+    assert cf.get.batches(data).iloc[:, 2:].max(axis=None) < 0.8
+    assert from_other_batches(data.obsm["X_integrated"], batches) > 0.9 / 2
+    values = cf.store.feature_values(data, cf.store.locate(data, ["CD9", "CD0"]))
+    np.testing.assert_array_equal(np.isnan(values), np.column_stack([0 * batches, batches]))

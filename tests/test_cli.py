@@ -82,6 +82,7 @@ def test_demo_writes_everything(out):
     assert set(contents(out)) == {*outputs.NAMES, manifest.NAME} - {
         "result.h5ad",
         "removed_cells.csv",
+        "batches.png",
         *reference.NAMES,
     }
     result = cf.read(out / "result.h5mu")

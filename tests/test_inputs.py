@@ -178,6 +178,7 @@ CALLS = {
     "tl.drill_down": lambda d: cf.tl.drill_down(d, np.arange(d.n_obs) % 3 > 0),
     "tl.map_query": lambda d: cf.tl.map_query(d.copy(), d, labels="lineage", copy=True).obsm["X_humap"],
     "tl.representatives": lambda d: cf.tl.representatives(d, "humap"),
+    "get.batches": lambda d: cf.get.batches(d, "lineage", batch_key="donor").drop(columns="mixing"),
     "get.landmarks": cf.get.landmarks,
     "get.parents": cf.get.parents,
     "tl.contrast": lambda d: cf.tl.contrast(d, "lineage"),

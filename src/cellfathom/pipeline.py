@@ -18,7 +18,13 @@ CLUSTERS = "integrated_cluster"
 
 
 def steps(
-    data: store.Data, *, layer: store.PerModality[str], batch_key: store.BatchKey, resolution: float | None, rng: Seed
+    data: store.Data,
+    *,
+    layer: store.PerModality[str],
+    batch_key: store.BatchKey,
+    shared_types: bool = False,
+    resolution: float | None,
+    rng: Seed,
 ) -> dict[str, Callable[[], object]]:
     """The steps by name, in order, not yet run. Each gets the same seed, as if called by hand."""
     if resolution is not None:
@@ -37,7 +43,7 @@ def steps(
             warnings.warn("All cells fell into one cluster, so there are no markers. Raise `resolution`.", stacklevel=3)
 
     return {
-        "reduce": lambda: pp.reduce(data, layer=layer, batch_key=batch_key, rng=seed),
+        "reduce": lambda: pp.reduce(data, layer=layer, batch_key=batch_key, shared_types=shared_types, rng=seed),
         "doublets": doublets,
         "integrate": lambda: tl.integrate(data, rng=seed),
         "cluster": lambda: tl.cluster(data, resolution=resolution, rng=seed),
@@ -51,6 +57,7 @@ def run(
     *,
     layer: store.PerModality[str] = None,
     batch_key: store.BatchKey = None,
+    shared_types: bool = False,
     resolution: float | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -67,6 +74,8 @@ def run(
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     batch_key
         One or several columns of `obs` that name each cell's batch, to correct for. Later calls honour them.
+    shared_types
+        Correct the batches even if they seem to hold different types, as in `pp.reduce`.
     resolution
         Take Leiden's clusters at this resolution. By default the data choose; if they are one population, there is one
         cluster and no contrast.
@@ -84,6 +93,8 @@ def run(
     """
     data = data.copy() if copy else data
     with all_or_nothing(data):
-        for step in steps(data, layer=layer, batch_key=batch_key, resolution=resolution, rng=rng).values():
+        for step in steps(
+            data, layer=layer, batch_key=batch_key, shared_types=shared_types, resolution=resolution, rng=rng
+        ).values():
             step()
     return data if copy else None

@@ -58,6 +58,9 @@ def run(
             metavar="COLUMN", help="A column of obs that names each cell's batch, to correct for; repeat for more."
         ),
     ] = None,
+    shared_types: Annotated[
+        bool, typer.Option("--shared-types", help="Correct the batches even if they seem to hold different types.")
+    ] = False,
     batch_from_barcodes: Annotated[
         bool, typer.Option("--batch-from-barcodes", help="Take the sample from the -1, -2 suffixes of cellranger aggr.")
     ] = False,

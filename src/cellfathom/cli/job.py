@@ -89,12 +89,19 @@ def _describe(data: store.Data, job: Job) -> None:
     for reason, n in data.uns["qc"]["removed"]["reason"].value_counts().items():
         console.print(f"Removed {n:,} {'cell' if n == 1 else 'cells'}: {reason}")
     shapes = ", ".join(f"{mod.name}: {mod.adata.n_vars:,} features" for mod in store.modalities(data))
-    batches = f"; corrected for {' and '.join(map(repr, job.batch_key))}" if job.batch_key else ""
+    batches = f"; batches: {' and '.join(map(repr, job.batch_key))}" if job.batch_key else ""
     console.print(f"{len(data.obs_names):,} cells; {shapes}{batches}")
 
 
 def _compute(data: store.Data, job: Job, layer: store.PerModality[str]) -> None:
-    road = pipeline.steps(data, layer=layer, batch_key=job.batch_key, resolution=job.resolution, rng=job.seed)
+    road = pipeline.steps(
+        data,
+        layer=layer,
+        batch_key=job.batch_key,
+        shared_types=job.shared_types,
+        resolution=job.resolution,
+        rng=job.seed,
+    )
     for name, action in road.items():
         with step(name):
             action()

@@ -22,6 +22,7 @@ class Job:
     layer: list[str] | None = None
     modality: list[str] | None = None
     batch_key: list[str] | None = None
+    shared_types: bool = False
     batch_from_barcodes: bool = False
     reference: Path | None = None
     reference_labels: list[str] | None = None

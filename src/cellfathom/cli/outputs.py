@@ -23,6 +23,7 @@ FIGURES = {
     "axes.png": "axes",
     "markers.png": "contrast",
     "qc.png": "qc",
+    "batches.png": "batches",
 }
 NAMES = ("result.h5mu", "result.h5ad", "report.html", "markers.csv", "removed_cells.csv", *FIGURES, *reference.NAMES)
 
@@ -83,6 +84,7 @@ def write_views(data: store.Data, folder: Path, title: str, features: Sequence[s
     if len(quality["removed"]):
         io.write_table(quality["removed"], folder / "removed_cells.csv")
     is_possible = {"contrast": has_markers, "qc": len(quality["depth_of"]) > 0}
+    is_possible["batches"] = store.Defaults(data).batch_key() is not None
     for name, plot in FIGURES.items():
         if is_possible.get(plot, True):
             figure = getattr(pl, plot)(data, return_fig=True)

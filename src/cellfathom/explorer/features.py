@@ -9,6 +9,7 @@ import numpy as np
 from .. import get, store
 from ..core.counts.values import Values
 from ..core.parallel import each
+from ..store.features import unmeasured
 from ..store.results.denoiser import denoisers
 from .packing import Packed, pack_values
 
@@ -26,7 +27,7 @@ class Reader:
     """Reads from the layer that the markers, or else the map, were made from. Each matrix is surveyed once."""
 
     def __init__(self, analysis: store.Defaults, rows: np.ndarray, layer: store.PerModality[str]) -> None:
-        data = analysis.data
+        data, self._analysis = analysis.data, analysis
         self._data, self._rows = data, rows
         self.mods = {mod.name: mod for mod in store.modalities(data)}
         contrasts = [one for mod in self.mods.values() for one in store.find_all(data, "tl.contrast", mod=mod)]
@@ -79,11 +80,13 @@ class Reader:
         places = np.flatnonzero(own >= 0)
         places = places[np.argsort(own[places])]
         by_feature = values.take(own[places], columns).to_csr(len(columns)).tocsc()
+        missing = unmeasured(self._analysis, mod, values, columns)
         blank = np.where(own >= 0, 0, np.nan).astype(np.float32)
 
         def pack(i: int) -> Packed:
             entries, column = slice(*by_feature.indptr[i : i + 2]), blank.copy()
             column[places[by_feature.indices[entries]]] = by_feature.data[entries]
+            column[missing[own, i]] = np.nan
             return pack_values(column, STEPS, keep_zero=True)
 
         return each(pack, range(len(columns)))

@@ -20,7 +20,7 @@ from ..io.lazy import subset_lazily
 from ..steps.doublets import reduced_modality, score_samples
 from ..steps.reducing import reduce_values
 from ..store.building import refill
-from ..store.results.qc import DOUBLET, KEY, MITO, counts_column, text_table
+from ..store.results.qc import DOUBLET, KEY, MITO, background_column, counts_column, text_table
 
 _MITOCHONDRIAL = r"(?i)(?:.*_)?mt[-:]"  # MT-CO1, mt-Co1, mt:CoI, GRCh38_MT-CO1
 
@@ -69,8 +69,9 @@ def qc(
 
     Returns
     -------
-    In `obs`: `qc_<modality>_counts`, `qc_<modality>_features`, and where they apply `qc_pct_mito` and
-    `qc_doublet_score`. `uns["qc"]["removed"]` has each removed cell's `barcode` and first `reason`, over all calls.
+    In `obs`: `qc_<modality>_counts`, `qc_<modality>_features`, and where they apply `qc_pct_mito`,
+    `qc_doublet_score` and the antibodies' `qc_<modality>_background`, which is 1 in a typical cell.
+    `uns["qc"]["removed"]` has each removed cell's `barcode` and first `reason`, over all calls.
 
     Examples
     --------
@@ -110,6 +111,9 @@ def qc(
             usual = screening.fewest_counts(found.totals, samples[mod.rows])
             is_fine &= found.totals >= np.minimum(usual, least.get(mod.name, np.inf))
         empty[mod.rows[is_fine]] = False
+        if mod.kind == "protein" and mod.name in (one.name for one in deep):
+            factors = values[mod.name].factors
+            columns[background_column(mod.name)] = mod.to_whole(1 / np.where(factors > 0, factors, np.nan), np.nan)
         if found.scale == "counts" or (found.is_linear and mod.name in least | most):
             columns[counts_column(mod.name)] = mod.to_whole(found.totals, np.nan)
             columns[f"qc_{mod.name}_features"] = mod.to_whole(found.n_detected.astype(float), np.nan)

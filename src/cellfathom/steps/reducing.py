@@ -1,21 +1,60 @@
-"""Reducing one modality."""
+"""Reducing the modalities, each corrected for the same batches."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from .. import store
+from ..core.counts.missing import missing_antibodies
 from ..core.counts.values import Values
+from ..core.linalg import members_of
 from ..core.reduce.batches import harmonise
 from ..core.reduce.reduction import Reduction, reduce
+from ..core.reduce.sharing import batch_sets
 
 
-def reduce_values(values: Values, batches: np.ndarray | None, n_axes: int | None, seed: int) -> Reduction | None:
-    """A modality's axes, corrected for its batches. None if all its cells are alike.
+@dataclass
+class Batches:
+    """Each cell's batch and, once it is known, the set of batches that it is corrected with.
 
-    Every modality gets the same seed, so that their order does not matter.
+    The first modality to be corrected settles the sets for all.
     """
-    correct = None if batches is None else partial(harmonise, batches=batches, seed=seed)
-    reduction = reduce(values, np.random.default_rng(seed), n_axes=n_axes, correct=correct)
+
+    codes: np.ndarray
+    sets: np.ndarray | None = None
+
+    def correct(self, scores: np.ndarray, rows: np.ndarray, seed: int) -> np.ndarray:
+        """Correct the scores of some of the cells, each set of batches by itself."""
+        codes = self.codes[rows]
+        if self.sets is None:
+            self.sets = batch_sets(scores, codes, self.codes.max() + 1, np.random.default_rng(seed))[self.codes]
+        corrected = scores.copy()
+        for members in members_of(self.sets[rows], self.sets.max() + 1):
+            corrected[members] = harmonise(scores[members], codes[members], seed)
+        return corrected
+
+
+def in_correction_order(mods: list[store.Modality]) -> list[store.Modality]:
+    """RNA first, then peaks: wide assays tell best which batches share their types."""
+    order = {"rna": 0, "atac": 1, "protein": 2}
+    return sorted(mods, key=lambda mod: (order[mod.kind], -mod.adata.n_vars, mod.name))
+
+
+def reduce_values(
+    values: Values, batches: Batches | None, n_axes: int | None, seed: int, rows: np.ndarray | None = None
+) -> Reduction | None:
+    """A modality's axes, or None if its cells cannot be told apart. `rows` are its cells among those of `batches`.
+
+    Antibodies that a batch lacks take no part. Every modality gets the same seed, so that their order does not matter.
+    """
+    correct, usable = None, None
+    if batches is not None and rows is not None:
+        correct = partial(batches.correct, rows=rows, seed=seed)
+        usable = ~missing_antibodies(values, batches.codes[rows]).any(axis=0)
+        if not usable.any():
+            return None
+    reduction = reduce(values, np.random.default_rng(seed), n_axes=n_axes, correct=correct, usable=usable)
     return reduction if reduction.scores.any() else None

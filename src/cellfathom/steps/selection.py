@@ -16,7 +16,7 @@ from ..core.integrate.weights import CONFIRMED
 from ..core.seeds import draw_seed
 from ..store.points import view_of
 from .integrating import in_fusion_order, integrate_views
-from .reducing import reduce_values
+from .reducing import Batches, reduce_values
 
 
 def analyse_selection(
@@ -29,15 +29,16 @@ def analyse_selection(
 ) -> Refit:
     """Reduce and integrate the selected cells. `integration` lends its confirmed pairing, or its given weights."""
     seed, position = draw_seed(rng), np.cumsum(selected) - 1
+    analysis = store.Defaults(data, integration)
     names, views, depths = [], [], []
     for mod in in_fusion_order(store.without_tags(data)):
         rows = np.flatnonzero(selected[mod.rows])
         values = mod.values_of(rows, layers[mod.name])
         if values is None or np.count_nonzero(values.found.n_detected) < checks.FEWEST_CELLS:
             continue
-        batches = store.batches.inherited(data, batch_keys.get(mod.name))
-        batches = None if batches is None else batches[mod.rows[rows]]
-        reduction = reduce_values(values, batches, None, seed)
+        codes = store.batches.inherited(data, batch_keys.get(mod.name))
+        batches = None if codes is None else Batches(codes, analysis.batch_sets(mod))
+        reduction = reduce_values(values, batches, None, seed, mod.rows[rows])
         if reduction is not None:
             part = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
             names.append(mod.name)

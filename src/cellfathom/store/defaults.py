@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
+
 from . import batches
+from .annotations import column
 from .containers import Data, Modality, PerModality, modalities, per_modality
 from .resolver import Result, find, find_all, owner, required
 from .slots import Keys, obsm_name
@@ -37,12 +40,12 @@ class Defaults:
         return cls(data, find(data, Keys.of(data, key, "humap").uns))
 
     @classmethod
-    def behind_column(cls, data: Data, column: object) -> Defaults:
+    def behind_column(cls, data: Data, name: object) -> Defaults:
         """The analysis that made a column of `obs`, if one did."""
         makers = (
-            result for result in find_all(data) for source in result.named("obs", "output") if source.name == column
+            result for result in find_all(data) for source in result.named("obs", "output") if source.name == name
         )
-        return cls(data, next(makers, None) if isinstance(column, str) else None)
+        return cls(data, next(makers, None) if isinstance(name, str) else None)
 
     @classmethod
     def behind_embedding(cls, data: Data, key: str) -> Defaults:
@@ -88,6 +91,22 @@ class Defaults:
         reductions = (self.reduction(one) for one in (modalities(self.data) if mod is None else [mod]))
         keys = (one.params["batch_key"] for one in reductions if one and "batch_key" in one.params)
         return batches.as_parameter(next(keys, None))
+
+    def batch_sets(self, mod: Modality) -> np.ndarray:
+        """For each cell of the whole object, the number of the set of batches that it was corrected with."""
+        reduction = self.reduction(mod)
+        name = None if reduction is None else f"{reduction.key}_batch_set"
+        if name not in mod.adata.obs:
+            return np.zeros(mod.n_cells, dtype=np.int64)
+        return mod.to_whole(mod.adata.obs[name].to_numpy(dtype=np.int64))
+
+    def sample_key(self) -> str | list[str] | None:
+        """The columns that name each cell's sample: the batches, or else those that `pp.qc` was given and are left."""
+        qc = self._step("pp.qc", None)
+        given_to_qc = batches.columns(qc.params.get("batch_key") if qc else None)
+        return self.batch_key() or batches.as_parameter(
+            [name for name in given_to_qc if column(self.data, name) is not None]
+        )
 
     def layers(
         self, given: PerModality[str], mods: Sequence[Modality] | None = None, *, holding: Collection[str] = UNSCALED

@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..core import checks
+from ..core.counts.missing import missing_antibodies
+from ..core.counts.values import Values
+from . import batches
+from .annotations import column as obs_column
 from .containers import Data, Modality, PerModality, modalities, modality
 from .defaults import Defaults
 
@@ -58,4 +62,18 @@ def feature_values(data: Data, features: Sequence[Feature], layer: PerModality[s
             values = mod.values(layers[mod.name])
             measured = values.found.n_detected > 0
             out[mod.rows[measured][:, None], wanted] = values.columns(columns)[measured][:, position]
+            missing = unmeasured(Defaults(data), mod, values, columns[position])
+            cells, places = np.nonzero(missing)
+            out[mod.rows[cells], np.array(wanted)[places]] = np.nan
     return out
+
+
+def unmeasured(analysis: Defaults, mod: Modality, values: Values, columns: np.ndarray) -> np.ndarray:
+    """A modality's cells by some of its features: whether the cell's batch lacks that antibody."""
+    key = analysis.batch_key(mod) if mod.kind == "protein" else None
+    names = [name for name in batches.columns(key) if obs_column(analysis.data, name) is not None]
+    codes = batches.codes(analysis.data, names, complete=False)
+    if codes is None:
+        return np.broadcast_to(False, (len(mod.rows), len(columns)))
+    codes = codes[mod.rows]
+    return missing_antibodies(values, codes)[:, columns][codes] & (codes >= 0)[:, None]

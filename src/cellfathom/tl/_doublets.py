@@ -59,7 +59,7 @@ def score_doublets(
     generator = provenance.generator(rng)
     defaults = store.Defaults(data)
 
-    batch_key = store.batches.columns(batch_key) or defaults.batch_key() or _batch_key_of_qc(data)
+    batch_key = store.batches.columns(batch_key) or defaults.sample_key()
     samples = store.batches.codes(data, batch_key)
     if samples is None:
         samples = np.zeros(len(data.obs_names), dtype=int)
@@ -88,9 +88,3 @@ def _positions(features: pd.Index, fitted: pd.Index) -> np.ndarray:
     """Each feature's position among the fitted ones, or -1. Features that share a name count as the first of them."""
     positions = pd.Series(np.arange(len(fitted)), fitted)[~fitted.duplicated()]
     return positions.reindex(features, fill_value=-1).to_numpy(np.int32)
-
-
-def _batch_key_of_qc(data: store.Data) -> list[str]:
-    qc = store.find(data, "qc", "pp.qc")
-    columns = store.batches.columns(qc.params.get("batch_key") if qc else None)
-    return [column for column in columns if store.column(data, column) is not None]

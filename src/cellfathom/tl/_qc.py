@@ -6,12 +6,19 @@ from ..store.results import qc
 
 
 def flag_clusters(
-    data: store.Data, groupby: str = "integrated_cluster", *, key_added: str | None = None, copy: bool = False
+    data: store.Data,
+    groupby: str = "integrated_cluster",
+    *,
+    batch_key: store.BatchKey = None,
+    key_added: str | None = None,
+    copy: bool = False,
 ) -> store.Data | None:
-    """Flag the clusters that may be damaged cells or doublets rather than a cell type. Nothing is removed.
+    """Flag the clusters that may be damaged cells, doublets or artefacts rather than a cell type. Nothing is removed.
 
     A cluster's median is compared with that of all other cells. It is flagged for under a third of their counts in a
-    modality, or for over twice their mitochondrial share (and at least 10%) or doublet score (and at least 0.1).
+    modality, or for over twice their mitochondrial share (and at least 10%) or doublet score (and at least 0.1), or
+    for four times their antibody background, as clumped antibodies give. It is also flagged if one sample or well holds
+    half of its cells, at 20 times the odds among other cells.
 
     Parameters
     ----------
@@ -19,6 +26,8 @@ def flag_clusters(
         An AnnData or a MuData, after `pp.qc`, or after `cf.run` for the doublet scores alone.
     groupby
         The column of `obs` that holds the clusters.
+    batch_key
+        Columns of `obs` that name samples or wells, each judged by itself. By default the analysis's batches.
     key_added
         Write to `uns["qc"][key_added]` instead.
     copy
@@ -44,5 +53,10 @@ def flag_clusters(
     key, groups = store.Keys.of(data, key_added, default).uns, provenance.labels(groupby)
     if key in qc.RESERVED:
         raise ValueError(f"`key_added` is {key!r}, which cf.pp.qc uses. Choose another name.")
-    qc.write_flags(provenance, key, groupby, qc.flags(data, groups))
+    if batch_key is None:
+        batch_key = store.Defaults.behind_column(data, groupby).sample_key()
+    else:
+        provenance.batches(batch_key, complete=False)
+    params = {"groupby": groupby, "batch_key": store.batches.as_parameter(batch_key)}
+    qc.write_flags(provenance, key, params, qc.flags(data, groups, batch_key))
     return data if copy else None

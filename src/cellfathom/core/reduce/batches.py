@@ -1,11 +1,10 @@
-"""Batch correction of one modality's axes, by Harmony (Korsunsky et al., 2019).
+"""Batch correction of one modality's axes, after Harmony (Korsunsky et al., 2019).
 
-Harmony alternates two steps. Cells are assigned softly to clusters, with a penalty on clusters that hold more of a
-batch than its share. Then each batch's shift within each cluster is estimated by ridge regression, and subtracted.
+Harmony alternates two steps. Cells are assigned softly to clusters, on the axes as corrected so far. Then each batch's
+shift within each cluster is estimated by ridge regression on the original axes, and subtracted.
 
-The paper updates the assignments in random blocks of cells. But the penalty is one factor for each batch and cluster,
-so here those factors are solved for directly, by damped Sinkhorn scaling, which needs no random order. As in Harmony's
-later versions, the factors are bounded, so that a batch is not forced into a cluster of a type that it lacks.
+Harmony also penalises clusters that hold more of a batch than its share. That forces a type that only one batch has
+into other types' clusters, so it is left out. Wide clusters bridge the batches instead, and narrow as they meet.
 """
 
 from __future__ import annotations
@@ -15,23 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph.neighbors import kmeans
-from ..linalg import TINY, members_of, unit_rows
+from ..linalg import TINY, group_means, members_of, unit_rows
 from ..parallel import each, spans
+from ..seeds import sample_rows
 
-SIGMA = 0.1
-"""The softness of the assignments."""
-THETA = 2.0
-"""The strength of the diversity penalty."""
-ALPHA = 0.2
-"""The ridge penalty on a batch's shift, as a share of the cells that the batch is expected to have in the cluster."""
+SIGMAS = (0.15, 0.15, 0.12, 0.1, 0.1, 0.1)
+"""The softness of the assignments in each round. The last is Harmony's."""
+RIDGE = 2.0
+"""The ridge penalty on a batch's shift, in cells: the few cells that stray into a cluster do not move it."""
+ISOLATED = 0.1
+"""A batch whose clusters hold less than this share of the other batches' due is first moved onto their mean."""
 
 _CELLS_PER_CLUSTER = 30
 _MOST_CLUSTERS = 100
-_MOST_ROUNDS = 10
-_N_SCALINGS = 4
-_CONVERGED = 0.002
-"""A round that moves the cells by less is the last. Moves are mean squares, over the variance within clusters."""
-_WORTH_A_RESTART = 0.02
+_CELLS_TO_CLUSTER = 20_000
 _CELLS_AT_ONCE = 4_096
 
 
@@ -54,96 +50,65 @@ def harmonise(scores: np.ndarray, batches: np.ndarray, seed: int) -> np.ndarray:
         for start, stop in spans(len(members), _CELLS_AT_ONCE)
     ]
     rng = np.random.default_rng(seed)
-    points = scores[measured].astype(np.float32, copy=False)
-    batch_sizes = np.bincount(codes)
-    points, move = _harmony(points, pieces, batch_sizes, rng)
-    if move > _WORTH_A_RESTART:  # the first clusters still follow the batches, so a fresh start removes much more
-        points, _ = _harmony(points, pieces, batch_sizes, rng)
+    base = _isolated_batches_moved(scores[measured].astype(np.float32, copy=False), codes, pieces, rng)
+    points = base
+    for sigma in SIGMAS:
+        assignments = _soft_clusters(points, sigma, pieces, rng)
+        occupancy, sums = _moments(assignments, base, pieces)
+        shifts = ridge_shifts(occupancy, sums, np.full_like(occupancy, RIDGE))[1]
+        points = _subtract(shifts, assignments, base, pieces)
+        # A batch's mean shift is kept, so that the ridge draws its local shifts towards that, and not towards none.
+        base = base - group_means(base - points, codes, len(names)).astype(np.float32)[codes]
+        del assignments  # the largest array here: free it before the next is made
     corrected = scores.copy()
     corrected[measured] = points
     return corrected
 
 
-def _harmony(
-    points: np.ndarray, pieces: list[_Piece], batch_sizes: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """The corrected points, and how far they were moved."""
+def _isolated_batches_moved(
+    points: np.ndarray, codes: np.ndarray, pieces: list[_Piece], rng: np.random.Generator
+) -> np.ndarray:
+    """A batch that meets no other in any cluster has nothing to be aligned by but its mean."""
+    occupancy = _moments(_soft_clusters(points, SIGMAS[0], pieces, rng), points, pieces)[0]
+    sizes = occupancy.sum(axis=1)
+    own_share = occupancy / (occupancy.sum(axis=0) + TINY)
+    met = np.sum(occupancy * (1 - own_share), axis=1) / sizes
+    is_isolated = met < ISOLATED * (1 - sizes / sizes.sum())
+    if not is_isolated.any():
+        return points
+    anchor = points.mean(axis=0) if is_isolated.all() else points[~is_isolated[codes]].mean(axis=0)
+    offsets = (group_means(points, codes, len(sizes)) - anchor) * is_isolated[:, None]
+    moved = points - offsets.astype(np.float32)[codes]
+    return moved - moved.mean(axis=0)
+
+
+def _soft_clusters(
+    points: np.ndarray, sigma: float, pieces: list[_Piece], rng: np.random.Generator
+) -> list[np.ndarray]:
+    """For each piece, its cells' shares in k-means clusters, by a Gaussian kernel on the unit sphere."""
     n_clusters = int(np.clip(len(points) // _CELLS_PER_CLUSTER, 2, _MOST_CLUSTERS))
-    centres = kmeans(unit_rows(points), n_clusters, rng, rounds=10)
-    penalties = np.ones((len(batch_sizes), len(centres)))
-    corrected = points
-    for _ in range(_MOST_ROUNDS):
-        affinities = _affinities(corrected, centres, pieces)
-        for _ in range(_N_SCALINGS):
-            penalties = _rescaled(penalties, affinities, pieces, batch_sizes)
-        occupancy, sums = _assign(affinities, penalties, points, pieces)
-        centres, shifts = ridge_shifts(occupancy, sums, ALPHA * _expected(occupancy, batch_sizes))
-        previous = corrected
-        corrected = _subtract(shifts, affinities, points, pieces)
-        del affinities  # the largest array here: free it before the next is made
-        spread = _within_clusters(points, occupancy, sums)
-        if _sum_of_squares(corrected - previous) < _CONVERGED * spread:
-            break
-    return corrected, _sum_of_squares(corrected - points) / spread
-
-
-def _sum_of_squares(points: np.ndarray) -> float:
-    return float(np.square(points).sum(dtype=np.float64))
-
-
-def _within_clusters(points: np.ndarray, occupancy: np.ndarray, sums: np.ndarray) -> float:
-    """The sum of squares about the means of each batch in each cluster."""
-    explained = np.sum(np.square(sums).sum(axis=2) / (occupancy + TINY))
-    return max(_sum_of_squares(points) - explained, TINY)
-
-
-def _affinities(points: np.ndarray, centres: np.ndarray, pieces: list[_Piece]) -> list[np.ndarray]:
-    """For each piece, a Gaussian kernel on the unit sphere between its cells and the centres, up to a factor."""
-    directions = unit_rows(centres.astype(np.float32)).T * np.float32(2 / SIGMA)
+    sample = unit_rows(points[sample_rows(len(points), _CELLS_TO_CLUSTER, rng)])
+    centres = kmeans(sample, n_clusters, rng, rounds=3)
+    directions = unit_rows(centres.astype(np.float32)).T * np.float32(2 / sigma)
 
     def of_piece(piece: _Piece) -> np.ndarray:
-        exponents = unit_rows(points[piece.rows]) @ directions
-        return np.exp(exponents, out=exponents)
+        shares = unit_rows(points[piece.rows]) @ directions
+        np.exp(shares, out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     return list(each(of_piece, pieces))
 
 
-def _expected(occupancy: np.ndarray, batch_sizes: np.ndarray) -> np.ndarray:
-    """The cells of each batch in each cluster, if batches and clusters were independent."""
-    return np.outer(batch_sizes / batch_sizes.sum(), occupancy.sum(axis=0))
+def _moments(assignments: list[np.ndarray], points: np.ndarray, pieces: list[_Piece]) -> tuple[np.ndarray, np.ndarray]:
+    """The size and the sum of each batch in each cluster."""
 
+    def of_piece(number: int) -> tuple[np.ndarray, np.ndarray]:
+        return assignments[number].sum(axis=0), assignments[number].T @ points[pieces[number].rows]
 
-def _rescaled(
-    penalties: np.ndarray, affinities: list[np.ndarray], pieces: list[_Piece], batch_sizes: np.ndarray
-) -> np.ndarray:
-    """One step towards the diversity penalty's fixed point."""
-
-    def occupancy_of(number: int) -> np.ndarray:
-        penalty = penalties[pieces[number].batch].astype(np.float32)
-        return penalty * (1 / (affinities[number] @ penalty) @ affinities[number])
-
-    occupancy = np.zeros_like(penalties)
-    for piece, part in zip(pieces, each(occupancy_of, range(len(pieces))), strict=True):
-        occupancy[piece.batch] += part
-    expected = _expected(occupancy, batch_sizes)
-    wanted = ((2 * expected + 1) / (occupancy + expected + 1)) ** THETA
-    return np.sqrt(penalties * wanted)  # a whole step would overshoot
-
-
-def _assign(
-    affinities: list[np.ndarray], penalties: np.ndarray, points: np.ndarray, pieces: list[_Piece]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Turn affinities into soft assignments, in place. Returns the size and the sum of each batch in each cluster."""
-
-    def moments_of(number: int) -> tuple[np.ndarray, np.ndarray]:
-        assignments = affinities[number]
-        assignments *= penalties[pieces[number].batch].astype(np.float32)
-        assignments /= assignments.sum(axis=1, keepdims=True)
-        return assignments.sum(axis=0), assignments.T @ points[pieces[number].rows]
-
-    occupancy = np.zeros_like(penalties)
-    sums = np.zeros((*penalties.shape, points.shape[1]))
-    for piece, (sizes, totals) in zip(pieces, each(moments_of, range(len(pieces))), strict=True):
+    occupancy = np.zeros((pieces[-1].batch + 1, assignments[0].shape[1]))
+    sums = np.zeros((*occupancy.shape, points.shape[1]))
+    for piece, (sizes, totals) in zip(pieces, each(of_piece, range(len(pieces))), strict=True):
         occupancy[piece.batch] += sizes
         sums[piece.batch] += totals
     return occupancy, sums
@@ -156,7 +121,7 @@ def ridge_shifts(occupancy: np.ndarray, sums: np.ndarray, ridge: np.ndarray) -> 
     covariate, the normal equations have this closed form.
     """
     shrinkage = (ridge / (occupancy + ridge))[..., None]
-    intercepts = (shrinkage * sums).sum(axis=0) / (shrinkage * occupancy[..., None]).sum(axis=0)
+    intercepts = (shrinkage * sums).sum(axis=0) / ((shrinkage * occupancy[..., None]).sum(axis=0) + TINY)
     shifts = (sums - occupancy[..., None] * intercepts) / (occupancy + ridge)[..., None]
     return intercepts, shifts
 

@@ -85,6 +85,7 @@ def reduce(
     *,
     n_axes: int | None = None,
     correct: Callable[[np.ndarray], np.ndarray] | None = None,
+    usable: np.ndarray | None = None,
 ) -> Reduction:
     """Fit axes on a sample of the cells and project them all. `correct` removes batch effects from scores."""
     matrix, found, kind = values.matrix, values.found, values.kind
@@ -93,6 +94,8 @@ def reduce(
     )
     relative = transform == "root"
     features = _select_features(matrix, found, kind, relative)
+    if usable is not None:
+        features = features[usable[features]]
     read = partial(_read, transform=transform, table=renumbering(features, matrix.shape[1]))
 
     measured = np.flatnonzero(found.n_detected)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...core.qc import screening
+from ...core.qc import mixing, screening
+from .. import batches
 from ..annotations import column, flags_key, labels
-from ..containers import Data
+from ..batches import BatchKey
+from ..containers import Data, modalities
 from ..provenance import Provenance
 from ..resolver import Result, StaleError, find, required
 from ..slots import maker
@@ -21,6 +23,7 @@ _REASONS = {
     "counts": "Low depth: a median of {own:,.0f} {title}, against {others:,.0f} in other cells",
     "mito": "High mitochondrial share: a median of {own:.1f}%, against {others:.1f}% in other cells",
     "doublet": "High doublet score: a median of {own:.2f}, against {others:.2f} in other cells",
+    "background": "Clumped antibodies: a median {title} of {own:.1f}, against {others:.1f} in other cells",
 }
 
 
@@ -39,6 +42,11 @@ def counts_column(modality: str) -> str:
     return f"qc_{modality}_counts"
 
 
+def background_column(modality: str) -> str:
+    """The column of `obs` with each cell's level of antibody background."""
+    return f"qc_{modality}_background"
+
+
 def text_table(**columns: object) -> pd.DataFrame:
     """A table of text, of the same type with either pandas."""
     return pd.DataFrame({name: np.asarray(text, dtype=object) for name, text in columns.items()}, dtype=object)
@@ -50,6 +58,7 @@ def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
     depths = [] if measured is None else measured["depth_of"]
     measures: list[tuple[screening.Measure, str, str]] = [("counts", f"{m} counts", counts_column(m)) for m in depths]
     measures += [("mito", "mitochondrial counts (%)", MITO), ("doublet", "doublet score", DOUBLET)]
+    measures += [("background", f"{mod.name} background", background_column(mod.name)) for mod in modalities(data)]
     found = []
     for measure, title, name in measures:
         if name in data.obs:
@@ -63,19 +72,33 @@ def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
     return found
 
 
-def flags(data: Data, groups: pd.Categorical) -> pd.DataFrame:
-    """A `group` and a `reason` for each flag that the measures in `obs` raise."""
-    measures = findings(data, groups)
-    raised = [(group, one.reasons[group]) for group in groups.categories for one in measures if group in one.reasons]
+def flags(data: Data, groups: pd.Categorical, batch_key: BatchKey) -> pd.DataFrame:
+    """A `group` and a `reason` for each flag that the measures in `obs`, or each column of samples, raise."""
+    columns = [name for name in batches.columns(batch_key) if column(data, name) is not None]
+    has_measures = not columns or DOUBLET in data.obs or maker(data, KEY) == "pp.qc"
+    reasons = [finding.reasons for finding in findings(data, groups)] if has_measures else []
+    reasons += [_from_one_sample(groups, labels(data, name, "batch_key"), name) for name in columns]
+    raised = [(group, one[group]) for group in groups.categories for one in reasons if group in one]
     return text_table(group=[group for group, _ in raised], reason=[reason for _, reason in raised])
 
 
-def write_flags(provenance: Provenance, key: str, groupby: str, table: pd.DataFrame) -> None:
+def _from_one_sample(groups: pd.Categorical, samples: pd.Categorical, name: str) -> dict[str, str]:
+    counts = mixing.make_up(groups.codes, samples.codes, len(groups.categories), len(samples.categories))
+    return {
+        groups.categories[group]: (
+            f"From one sample: {share:.0%} of its cells have {name} {samples.categories[sample]}, "
+            f"against {elsewhere:.0%} of other cells"
+        )
+        for group, sample, share, elsewhere in zip(*mixing.dominant_samples(counts), strict=True)
+    }
+
+
+def write_flags(provenance: Provenance, key: str, params: dict[str, Any], table: pd.DataFrame) -> None:
     """Write a table of flags, and under `flagged` the record of the groups that it is about."""
     entry = provenance.data.uns.get(KEY, {})
     if not isinstance(entry, Mapping):
         raise ValueError(f"uns[{KEY!r}] holds something else, and the flags belong there. Move it to another key.")
-    records = {**entry.get("flagged", {}), key: provenance.record("tl.flag_clusters", {"groupby": groupby})}
+    records = {**entry.get("flagged", {}), key: provenance.record("tl.flag_clusters", params)}
     provenance.data.uns[KEY] = {**entry, key: table, "flagged": records}
 
 
@@ -103,6 +126,9 @@ def present_flags(data: Data) -> Iterator[tuple[str, pd.DataFrame]]:
             except StaleError:
                 pass
         if maker(data, KEY) == "pp.qc" or (key in records and DOUBLET in data.obs):
-            yield groupby, flags(data, labels(data, groupby))
+            yield (
+                groupby,
+                flags(data, labels(data, groupby), records[key].params.get("batch_key") if key in records else None),
+            )
         elif isinstance(entry.get(key), pd.DataFrame) and {"group", "reason"} <= set(entry[key]):
             yield groupby, entry[key]
