@@ -6,6 +6,7 @@ from helpers import label_error, neighbours_in
 from scipy import linalg, sparse, stats
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 import cellfathom as cf
 from cellfathom import store
@@ -21,10 +22,10 @@ def poisson(log_rates, depths, rng):
 
 
 def test_axes_equal_dense_correspondence_analysis(counts, monkeypatch):
-    monkeypatch.setattr("cellfathom.core.reduce.axes.WIDE_PANEL", np.inf)
+    monkeypatch.setattr("cellfathom.core.tuning.LONE_FEATURE_LEVEL", 1e9)
     table = counts["rna"].X.toarray().astype(float)
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
-    weights = columns.sum() / (columns + np.median(columns) / 4)
+    weights = columns.sum() / (columns + np.median(columns))
     u, s, _ = np.linalg.svd((table - rows * columns / columns.sum()) * np.sqrt(weights / rows), full_matrices=False)
     blocks = [Matrix(table[:700]).take(), Matrix(table[700:]).take()]
     axes = fit_axes(blocks, table.shape[1], 16, np.random.default_rng(0), relative=True)
@@ -72,7 +73,7 @@ def test_an_axis_between_types_of_unequal_depth_is_kept():
     adata = poisson(0.4 * rng.normal(size=(2, 400))[types], 300 * 10**types * rng.lognormal(sigma=0.2, size=1_000), rng)
     cf.pp.reduce(adata)
     assert abs(adata.uns["reduced"]["depth_correlation"][0]) > 0.9
-    assert label_error(adata.obsm["X_reduced"], types) == 0
+    assert label_error(normalize(adata.obsm["X_reduced"]), types) == 0
 
 
 def test_local_axes_find_rare_siblings_that_global_axes_miss():
@@ -82,7 +83,8 @@ def test_local_axes_find_rare_siblings_that_global_axes_miss():
     programs[6] = programs[5] + 0.9 * rng.normal(size=2_000) * (rng.random(2_000) < 0.06)
     adata = poisson(0.6 * programs[types], np.full(len(types), 1_200), rng)
     cf.pp.reduce(adata)
-    n_global, rare = len(adata.uns["reduced"]["model"]["offsets"]), types >= 5
+    n_global = adata.obsm["X_reduced"].shape[1] - adata.uns["reduced"]["n_local_axes"]
+    rare = types >= 5
     assert abs(roc_auc_score(types[rare], adata.obsm["X_reduced"][rare, n_global]) - 0.5) > 0.35
     alike = [abs(roc_auc_score(types[rare], axis) - 0.5) for axis in adata.obsm["X_reduced"][rare, :n_global].T]
     assert max(alike) < 0.3
@@ -132,8 +134,8 @@ def test_quieting_a_lone_gene_lifts_no_noise_above_the_edge(n_cells):
     counts = poisson(log_rates, np.full(n_cells, 600), rng).X.toarray()
     counts[:, -1] = (rng.random(n_cells) < 0.05) * 40
     axes = fit_axes([Matrix(counts).take()], 300, 20, rng, relative=True)
-    assert axes.hush[-1] < 0.2
-    assert np.median(axes.hush) > 0.95
+    assert axes.downweights[-1] < 0.2
+    assert np.median(axes.downweights) > 0.95
     assert np.count_nonzero(axes.variances > 1.2 * axes.edge) == 3  # four types
 
 

@@ -148,6 +148,18 @@ def shrinkage(strengths: np.ndarray, aspect: float) -> np.ndarray:
     return (kept * (strengths >= above)).astype(np.float32)
 
 
+def spike_variances(eigenvalues: np.ndarray, aspect: np.ndarray | float) -> np.ndarray:
+    """The signal variance along each sample eigenvector, in the spiked covariance model (Paul, 2007).
+
+    `eigenvalues` are in units of the noise variance, and `aspect` is the dimensions over the observations. The spike
+    behind an eigenvalue is discounted by how poorly its direction is known. What noise alone could reach gets 0.
+    """
+    edge = (1 + np.sqrt(aspect)) ** 2
+    excess = np.maximum(eigenvalues, edge) - 1 - aspect
+    spikes = (excess + np.sqrt(np.maximum(excess**2 - 4 * aspect, 0))) / 2 + TINY
+    return (eigenvalues > edge) * np.maximum(spikes**2 - aspect, 0) / (spikes + aspect)
+
+
 def fix_signs(vectors: np.ndarray) -> np.ndarray:
     """Flip each column so that its largest entry is positive."""
     largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]

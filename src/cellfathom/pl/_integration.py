@@ -109,8 +109,9 @@ def axes(data: store.Data, *, key: str = "reduced", show: bool | None = None, re
         dots = ax.scatter(numbers, strength, c=depth, vmin=0, vmax=1, cmap="viridis", zorder=2)
         ax.plot(numbers[dropped], strength[dropped], "x", color="#d55e00", markersize=13, markeredgewidth=2)
         ax.axhline(1, color=INK, linewidth=0.7, linestyle="--")
-        local = np.bincount(entry["model"]["local_regions"], minlength=1).max()
-        title = f"{name}: {len(entry['model']['offsets'])} kept, {local} local added, {len(dropped)} dropped for depth"
+        local = entry.get("n_local_axes", 0)
+        kept = len(entry["model"]["offsets"]) - local
+        title = f"{name}: {kept} kept, {local} local added, {len(dropped)} dropped for depth"
         ax.set(
             yscale="log",
             xlabel="axis",

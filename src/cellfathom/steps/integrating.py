@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.integrate.fusion import Joint, Recipe, fuse
+from ..core.graph.neighbors import nearest_by_metric
+from ..core.integrate.fusion import Joint, fuse
 from ..core.integrate.views import View
 from ..core.integrate.weights import Verdict, weigh
 from ..store import Modality
@@ -23,6 +24,7 @@ def integrate_views(
     n_neighbors: int,
     rng: np.random.Generator,
     paired: np.ndarray | bool = False,
+    metric: str = "euclidean",
 ) -> tuple[Verdict, Joint]:
     """What the data say of each modality, and the joint space.
 
@@ -31,4 +33,6 @@ def integrate_views(
     normalised = [view.normalised() for view in views]
     verdict = weigh(normalised, rng, paired)
     weights = verdict.weights if given is None else given
-    return verdict, fuse(normalised, weights, n_neighbors, rng, Recipe(by_cell=given is None))
+    fused = fuse(normalised, weights, verdict.times, rng)
+    neighbours = nearest_by_metric(fused.points, n_neighbors, metric, rng)
+    return verdict, Joint(fused.points, neighbours, fused.weights, fused.uncertainty)

@@ -42,7 +42,7 @@ def analyse_selection(
         if reduction is not None:
             part = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
             names.append(mod.name)
-            views.append(view_of(part, reduction.linear))
+            views.append(view_of(part, reduction.scores, directional=reduction.model.directional))
             depths.append(part.to_whole(values.found.n_detected))
     if not views or not np.any([view.measured for view in views], axis=0).all():
         raise ValueError(

@@ -10,15 +10,16 @@ from .containers import Data, Modality, PerModality, modalities, per_modality
 from .defaults import Defaults
 from .provenance import Provenance
 from .resolver import find, owner
+from .results.reduction import unpack
 from .slots import Keys, embedding, obsm_name
 from .tags import without_tags
 
 REDUCED = "X_reduced"
 
 
-def view_of(mod: Modality, points: np.ndarray) -> View:
+def view_of(mod: Modality, points: np.ndarray, *, directional: bool) -> View:
     """A modality's points in the whole object's order. A row of zeros is a cell that it did not measure."""
-    return View(mod.to_whole(points), mod.to_whole(points.any(axis=1)), mod.known_kind == "rna")
+    return View(mod.to_whole(points), mod.to_whole(points.any(axis=1)), mod.known_kind == "rna", directional)
 
 
 def representations(data: Data, use_rep: PerModality[str]) -> list[tuple[Modality, str]]:
@@ -44,7 +45,9 @@ def view(provenance: Provenance, mod: Modality, key: str) -> View:
     except (KeyError, ValueError) as error:
         raise type(error)(f"Modality {mod.name!r}: {error.args[0]}") from None
     enough_cells(int(points.any(axis=1).sum()), f"Modality {mod.name!r}")
-    return view_of(mod, points)
+    reduction = owner(provenance.data, "obsm", obsm_name(mod.adata, key) or key, mod)
+    is_ours = reduction is not None and reduction.made_by == "pp.reduce"
+    return view_of(mod, points, directional=unpack(reduction)[0].directional if reduction and is_ours else True)
 
 
 def views(provenance: Provenance, use_rep: PerModality[str]) -> dict[str, tuple[Modality, View, str]]:

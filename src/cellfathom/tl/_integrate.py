@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .. import store
 from ..core import checks
-from ..core.graph.neighbors import nearest
+from ..core.graph.neighbors import check_metric, nearest_by_metric
 from ..core.graph.walk import connectivities
 from ..core.integrate import published
 from ..core.integrate.fusion import Joint
@@ -29,6 +29,7 @@ def integrate(
     weights: Mapping[str, float | str | np.ndarray | pd.Series] | None = None,
     method: Literal["weighted", "product", "alternating"] = "weighted",
     n_neighbors: int = N_NEIGHBOURS,
+    metric: str = "euclidean",
     key_added: str | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -51,6 +52,9 @@ def integrate(
         the modalities and keeps only what they share. `"alternating"` is the paper's baseline.
     n_neighbors
         Neighbours of each cell, not counting itself.
+    metric
+        The distance by which they are found in the joint space: `"cosine"`, `"correlation"` or any other of
+        pynndescent's, which then searches. Its first call compiles for about a minute.
     key_added
         Write to `obsm[key_added]`, `uns[key_added]` and `obs["<key_added>_<mod>_weight"]`, and name the graphs so.
     rng
@@ -61,8 +65,10 @@ def integrate(
     Returns
     -------
     `obsm["X_integrated"]`, `obsp["integrated_distances"]`, `obsp["integrated_connectivities"]`,
-    `obs["<mod>_weight"]` and `uns["integrated"]`, whose table `modalities` holds what the data chose. scanpy takes the
-    graph as `neighbors_key="integrated"`. The published methods add each factor as `obsp["integrated_<mod>_walk"]`.
+    `obs["<mod>_weight"]`, `obs["integrated_uncertainty"]` (the posterior deviation of each cell's position) and
+    `uns["integrated"]`, whose table `modalities` holds what the data chose. scanpy takes the graph as
+    `neighbors_key="integrated"`. The published methods give no uncertainty, and add each factor as
+    `obsp["integrated_<mod>_walk"]`.
 
     Examples
     --------
@@ -75,6 +81,7 @@ def integrate(
     data = data.copy() if copy else data
     checks.one_of("method", method, ("weighted", "product", "alternating"))
     checks.whole("n_neighbors", n_neighbors, 2)
+    check_metric(metric)
     keys, provenance = store.Keys.claim(data, key_added, "integrated", "tl.integrate"), store.Provenance(data)
     found = store.views(provenance, use_rep)
     checks.graph_fits_in_memory(len(data.obs_names))
@@ -96,7 +103,7 @@ def integrate(
     factors = {}
     given = None if weights is None else _given(provenance, weights, names)
     if method == "weighted":
-        verdict, joint = integrate_views(views, given, n_neighbors, generator)
+        verdict, joint = integrate_views(views, given, n_neighbors, generator, metric=metric)
         table["time"], table["structure"], table["confirmed"] = verdict[:3]
         if given is None and verdict.unpaired().any():
             warnings.warn(
@@ -113,7 +120,11 @@ def integrate(
         operator = published.product(views, generator, alternating=method == "alternating")
         table["time"], table["exponent"] = operator.times, operator.exponents
         points, shares = operator.coordinates(views, generator), measured * operator.exponents
-        joint = Joint(points, nearest(points, n_neighbors), shares / shares.sum(axis=1, keepdims=True))
+        joint = Joint(
+            points,
+            nearest_by_metric(points, n_neighbors, metric, generator),
+            shares / shares.sum(axis=1, keepdims=True),
+        )
         factors = {f"{name}_walk": walk.steps for name, walk in zip(names, operator.walks, strict=True)}
     table["n_axes"] = [view.points.shape[1] for view in views]
     table["column"] = [f"{name}_weight" if keys.is_default else keys.part(f"{name}_weight") for name in names]
@@ -122,20 +133,22 @@ def integrate(
     distances = joint.neighbours.to_csr()
     graphs = {"distances": distances, "connectivities": connectivities(distances), **factors}
     k = joint.neighbours.indices.shape[1]
-    params = {"n_neighbors": k + 1, "method": "umap", "metric": "euclidean", "use_rep": keys.obsm, "fusion": method}
+    params = {"n_neighbors": k + 1, "method": "umap", "metric": metric, "use_rep": keys.obsm, "fusion": method}
     params |= {} if given is None else {"weights": "given"}
     pointers = {f"{slot}_key": keys.part(slot) for slot in ("distances", "connectivities")}
     data.obsm[keys.obsm] = joint.points
     for slot, graph in graphs.items():
         data.obsp[keys.part(slot)] = sparse.csr_matrix(graph)
     if store.maker(data, keys.uns):  # the weight of a modality that is no longer there
-        data.obs = data.obs.drop(
-            columns=np.setdiff1d(data.uns[keys.uns]["modalities"]["column"], table["column"]), errors="ignore"
-        )
-    for column, share in zip(table["column"], joint.weights.T, strict=True):
-        store.write_obs(data, column, share.astype(np.float32))
+        gone = np.setdiff1d(data.uns[keys.uns]["modalities"]["column"], table["column"])
+        data.obs = data.obs.drop(columns=[*gone, keys.part("uncertainty")], errors="ignore")
+    columns = dict(zip(table["column"], joint.weights.T, strict=True))
+    if joint.uncertainty is not None:
+        columns[keys.part("uncertainty")] = joint.uncertainty
+    for column, values in columns.items():
+        store.write_obs(data, column, values.astype(np.float32))
     data.uns[keys.uns] = provenance.record(
-        "tl.integrate", params, obs=table["column"], obsm=[keys.obsm], modalities=table.loc[list(found)], **pointers
+        "tl.integrate", params, obs=columns, obsm=[keys.obsm], modalities=table.loc[list(found)], **pointers
     )
     return data if copy else None
 

@@ -3,7 +3,10 @@ from __future__ import annotations
 import numpy as np
 
 from .. import store
-from ..core.integrate import low_rank
+from ..core.integrate.views import View
+from ..core.linalg import TINY
+from ..core.local.factors import posteriors
+from ..core.local.neighbourhoods import Neighbourhoods
 from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 from ..store.points import representations, view
@@ -18,10 +21,11 @@ def local_low_rank(
     rng: Seed = 0,
     copy: bool = False,
 ) -> store.Data | None:
-    """Denoise each modality's axes by low-rank fits in overlapping patches of about 180 cells.
+    """Denoise each modality's axes by a mixture of local factor models, in overlapping neighbourhoods.
 
-    A patch's rank is the number of its directions that stand above its own noise level. `tl.integrate` does this
-    itself; call it to look at that step, or to use its result elsewhere. Fewer than six axes are left as they are.
+    A neighbourhood's rank is the number of its directions that stand above its own noise level. A noisy cell moves far
+    towards its neighbourhoods' means, and a precise one little. `tl.integrate` fits the same model to all modalities
+    at once; call this to look at it in each alone. Fewer than six axes are left as they are.
 
     Parameters
     ----------
@@ -30,7 +34,7 @@ def local_low_rank(
     use_rep
         The embedding to denoise, or a mapping from modality to one. By default `"X_reduced"`.
     key_added
-        Write to `obsm[key_added]` and `obs["<key_added>_rank"]` instead.
+        Write to `obsm[key_added]` instead, and start the columns' names with `"<key_added>_"`.
     rng
         A seed or a generator.
     copy
@@ -38,7 +42,8 @@ def local_low_rank(
 
     Returns
     -------
-    In each modality, `obsm["X_low_rank"]`, and `obs["low_rank_rank"]`: the mean rank of each cell's patches.
+    In each modality, `obsm["X_low_rank"]`, the posterior means; `obs["low_rank_uncertainty"]`, their standard
+    deviations; and `obs["low_rank_rank"]`, the mean rank of each cell's neighbourhoods.
 
     Examples
     --------
@@ -54,14 +59,29 @@ def local_low_rank(
     for mod, rep in representations(data, use_rep):
         store.Keys.claim(mod.adata, key_added, "low_rank", "tl.local_low_rank")
         provenance = shared.of_modality(mod)
-        own = view(provenance, mod, rep)
-        points, ranks = np.zeros_like(own.points), np.zeros(len(own.points), dtype=np.float32)
-        fit = low_rank.local_low_rank(own.points[own.measured], np.random.default_rng(seed))
-        points[own.measured], ranks[own.measured] = fit
-        results.append((mod.adata, provenance, points[mod.rows], ranks[mod.rows], rep))
-    for adata, provenance, points, ranks, rep in results:
-        adata.obsm[keys.obsm], adata.obs[keys.part("rank")] = points, ranks
-        adata.uns[keys.uns] = provenance.record(
-            "tl.local_low_rank", {"use_rep": rep}, obs=[keys.part("rank")], obsm=[keys.obsm]
-        )
+        points, ranks, variances = _denoised(view(provenance, mod, rep), np.random.default_rng(seed))
+        columns = {keys.part("rank"): ranks[mod.rows], keys.part("uncertainty"): np.sqrt(variances[mod.rows])}
+        results.append((mod.adata, provenance, points[mod.rows], columns, rep))
+    for adata, provenance, points, columns, rep in results:
+        adata.obsm[keys.obsm] = points
+        for name, values in columns.items():
+            adata.obs[name] = values
+        adata.uns[keys.uns] = provenance.record("tl.local_low_rank", {"use_rep": rep}, obs=columns, obsm=[keys.obsm])
     return data if copy else None
+
+
+def _denoised(cells: View, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's posterior mean, rank and posterior variance. They are zero for an unmeasured cell."""
+    measured = cells.measured
+    centre = cells.points[measured].mean(axis=0)
+    centred = cells.points[measured] - centre
+    spread = np.sqrt(centred.var(axis=0).sum()) + np.float32(TINY)
+    neighbourhoods = Neighbourhoods.around(cells.normalised().points[measured], rng)
+    (fit,) = posteriors([centred / spread], np.ones((len(centred), 1), dtype=np.float32), np.ones(1), neighbourhoods)
+    points = np.zeros_like(cells.points)
+    ranks = np.zeros(len(points), dtype=np.float32)
+    variances = np.zeros(len(points), dtype=np.float32)
+    points[measured] = centre + spread * fit.points
+    ranks[measured] = fit.rank
+    variances[measured] = spread**2 * fit.variance
+    return points, ranks, variances

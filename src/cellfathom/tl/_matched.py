@@ -19,7 +19,7 @@ from ..core.linalg import indicator, largest
 from ..core.query import novelty
 from ..core.reduce.reduction import Model
 from ..store.matching import match_to_model
-from ..store.results.reduction import unpack
+from ..store.results.reduction import projected_scores, unpack
 
 LEAST_COVERAGE = 0.5
 _NEARLY_ALL = 0.95
@@ -84,9 +84,7 @@ class Matched:
         if self.known is not None and self.coverage < _NEARLY_ALL:
             old = self.model.project(self.known[0].matrix, self.known[1])
         else:
-            key = store.Keys.of(self.theirs.adata, self.reduction.key, "reduced").obsm
-            key = f"{key}_uncorrected" if f"{key}_uncorrected" in self.theirs.adata.obsm else key
-            old = store.embedding(self.theirs.adata, key)
+            old = projected_scores(self.reduction)
         new = self.model.project(self.values.matrix, self.table, self._converter())
         old, new = self.theirs.to_whole(old), self.ours.to_whole(new)
         return View(old, old.any(axis=1)), View(new, new.any(axis=1))

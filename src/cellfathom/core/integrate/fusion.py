@@ -1,106 +1,116 @@
-"""The default integration: denoise each modality, weigh it, mend its poor cells from the others, and diffuse."""
+"""The default integration: place each cell in the local model, then diffuse each modality for its own time."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from .. import tuning
 from ..graph.neighbors import Neighbours, nearest
-from ..graph.walk import mean_over
-from ..linalg import TINY, row_norms, unit_rows
-from ..seeds import draw_seed
-from .low_rank import local_low_rank
+from ..graph.walk import Walk, mean_over
+from ..linalg import TINY, sparse_dot
+from ..local.factors import posteriors
+from ..local.neighbourhoods import Neighbourhoods
 from .views import View, walk_on
 
 _LEAST_WEIGHT = 1e-4  # so that a cell with nothing better can still be placed by a worthless modality
-_SOUND = 0.9
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The method's constants.
+class Fused(NamedTuple):
+    """The cells' joint positions, their weights, which sum to 1, and the posterior deviation of each position."""
 
-    `low_rank` is how far a cell moves to its local low-rank fit: the whole way would flatten each patch into an island.
-    `stay` is the laziness of the one diffusion step: more smoothing draws noise out into false filaments.
-    """
-
-    low_rank: float = 0.4
-    stay: float = 0.5
-    by_cell: bool = True
+    points: np.ndarray
+    weights: np.ndarray
+    uncertainty: np.ndarray
 
 
-@dataclass(frozen=True)
-class Joint:
-    """The cells' joint positions, their neighbours, and their weights, which sum to 1."""
+class Joint(NamedTuple):
+    """The same with each cell's neighbours. The published methods have no uncertainty."""
 
     points: np.ndarray
     neighbours: Neighbours
     weights: np.ndarray
+    uncertainty: np.ndarray | None = None
 
 
-class _Denoised(NamedTuple):
-    """`trust` falls from 1 once the local fit leaves twice as much of a cell as of the median cell.
+def fuse(views: Sequence[View], weights: np.ndarray, times: np.ndarray, rng: np.random.Generator) -> Fused:
+    """Fuse normalised views.
 
-    `clarity` is the share of a cell that the fit explains, over the median cell's.
+    `weights` has an entry for each modality, or the user's row of them for each cell. `times` are the modalities'
+    diffusion steps.
     """
+    measured = np.column_stack([view.measured for view in views])
+    wanted = weights / (weights.sum(axis=-1, keepdims=True) + TINY)
+    wanted = (measured * np.maximum(wanted, _LEAST_WEIGHT)).astype(np.float32)
+    scales = np.array([np.quantile(column[column > 0], 0.9) for column in wanted.T], dtype=np.float32)
+    trust = np.minimum(wanted / scales, 1)
+    trust /= trust.max(axis=1, keepdims=True)
+    roots = np.sqrt(scales)
 
-    points: np.ndarray
-    trust: np.ndarray
-    clarity: np.ndarray
+    blocks = _imputed([view.points for view in views], trust, roots)
+    neighbourhoods = Neighbourhoods.around(_side_by_side(blocks, roots), rng)
+    fits = posteriors(blocks, trust, scales / scales.max(), neighbourhoods)
+    for m, fit in enumerate(fits):
+        # A very noisy cell keeps less, so that what it keeps is no longer than a merely poor cell's residual.
+        kept = tuning.RESIDUAL_KEPT * np.sqrt(np.minimum(tuning.MAX_NORM_RATIO * fit.reliability, 1))
+        kept[trust[:, m] < 0.5] = tuning.RESIDUAL_KEPT
+        blocks[m] = fit.points + kept[:, None] * (blocks[m] - fit.points)
 
-
-def _denoise(view: View, recipe: Recipe, rng: np.random.Generator) -> _Denoised:
-    own = view.points[view.measured]
-    fitted = local_low_rank(own, rng).points
-    out = _Denoised(np.zeros_like(view.points), view.measured.astype(np.float32), np.ones(len(view.points), np.float32))
-    out.points[view.measured] = own + recipe.low_rank * (fitted - own)
-    if recipe.by_cell:
-        misfit, signal = row_norms(own - fitted), row_norms(fitted) + np.float32(1e-6)
-        bearable, explained = 2 * np.median(misfit) + 0.02, signal / (signal + misfit)
-        out.trust[view.measured] = (bearable / np.maximum(misfit, bearable)) ** 2
-        out.clarity[view.measured] = np.clip(explained / np.median(explained), 0.5, 2)
-    return out
-
-
-def fuse(
-    views: Sequence[View], weights: np.ndarray, n_neighbours: int, rng: np.random.Generator, recipe: Recipe
-) -> Joint:
-    """Fuse normalised views. `weights` has an entry for each modality, or a row of them for each cell."""
-    seed = draw_seed(rng)
-    blocks, trusts, clarities = zip(
-        *(_denoise(view, recipe, np.random.default_rng(seed)) for view in views), strict=True
-    )
-    wanted = np.broadcast_to(weights, (len(blocks[0]), len(views))).astype(np.float32)
-    wanted = np.maximum(wanted / (wanted.sum(axis=1, keepdims=True) + np.float32(TINY)), _LEAST_WEIGHT)
-    scales = np.quantile(wanted, 0.9, axis=0).astype(np.float32)
-    trust = np.column_stack(trusts) * wanted / scales
-    trust /= trust.max(axis=1, keepdims=True)  # a cell that is poor everywhere has nothing to be mended from
-    shares = scales * trust * np.column_stack(clarities)
-    shares /= shares.sum(axis=1, keepdims=True)
-
-    mended = _mend(blocks, trust, scales, n_neighbours)
-    undiffused = np.hstack([np.sqrt(scale) * block for scale, block in zip(scales, mended, strict=True)])
-    points = walk_on(undiffused).apply(undiffused)
-    # A cell keeps more of its own measurement in the modalities in which it has more than the usual weight.
-    stay = np.minimum(recipe.stay * shares * scales.sum() / scales, 1) if recipe.stay < 1 else np.ones_like(shares)
-    stay = np.where(trust > _SOUND, stay, recipe.stay).astype(np.float32)
-    points += np.repeat(stay, [block.shape[1] for block in blocks], axis=1) * (undiffused - points)
-    return Joint(points, nearest(points, n_neighbours), shares)
+    walk = walk_on(_side_by_side(blocks, roots))
+    blocks = [
+        _diffused(block, walk, time) * _local_lengths(view, walk)
+        for block, view, time in zip(blocks, views, times, strict=True)
+    ]
+    shares = wanted if weights.ndim == 2 else scales * np.column_stack([fit.reliability for fit in fits])
+    uncertainty = np.sqrt(np.column_stack([fit.variance for fit in fits]) @ scales)
+    return Fused(_side_by_side(blocks, roots), shares / shares.sum(axis=1, keepdims=True), uncertainty)
 
 
-def _mend(blocks: Sequence[np.ndarray], trust: np.ndarray, scales: np.ndarray, k: int) -> list[np.ndarray]:
-    """Move each cell, as far as it is distrusted in a modality, to where the sound cells most like it are."""
-    mended = list(blocks)
-    if trust.min() > _SOUND:
-        return mended
-    probe = unit_rows(np.hstack([block * (trust[:, [m]] * np.sqrt(scales[m])) for m, block in enumerate(blocks)]))
-    for m, block in enumerate(blocks):
-        poor, sound = np.flatnonzero(trust[:, m] <= _SOUND), np.flatnonzero(trust[:, m] > _SOUND)
-        if len(poor) and len(sound):
-            average = mean_over(nearest(probe[sound], k, probe[poor]), block[sound])
-            mended[m] = block.copy()
-            mended[m][poor] += (1 - trust[poor, m, None]) * (average - block[poor])
-    return mended
+def _side_by_side(blocks: Sequence[np.ndarray], factors: np.ndarray) -> np.ndarray:
+    return np.hstack([block * factor for block, factor in zip(blocks, factors, strict=True)])
+
+
+def _imputed(blocks: Sequence[np.ndarray], trust: np.ndarray, roots: np.ndarray) -> list[np.ndarray]:
+    """Where a cell lacks a modality, give it the mean of the few cells most like it in the modalities that it has.
+
+    The mean of many would have no noise, and such cells would then be each other's nearest neighbours.
+    """
+    present = trust >= 0.5
+    blocks = [block.copy() for block in blocks]
+    is_filled = present.copy()
+    patterns = np.unique(present[~present.all(axis=1)], axis=0)
+    for _ in blocks[1:]:  # a modality may be linked to a cell's own only through a third
+        for pattern in patterns:
+            cells = np.flatnonzero((present == pattern).all(axis=1))
+            known = np.flatnonzero(pattern).tolist()
+            for m in np.flatnonzero(~is_filled[cells[0]]).tolist():
+                donors = is_filled[:, [m, *known]].all(axis=1)
+                if donors.any():
+                    points = _side_by_side([blocks[other] for other in known], roots[known])
+                    alike = nearest(points[donors], tuning.OVERLAP, points[cells])
+                    blocks[m][cells] += (1 - trust[cells, m, None]) * (
+                        mean_over(alike, blocks[m][donors]) - blocks[m][cells]
+                    )
+                    is_filled[cells, m] = True
+    return blocks
+
+
+def _diffused(points: np.ndarray, walk: Walk, time: int) -> np.ndarray:
+    """The points after some steps of the lazy walk."""
+    points = walk.local.there(points)
+    for _ in range(time):
+        points = points + np.float32(tuning.STEP) * (sparse_dot(walk.local.graph, points) - points)
+    return walk.local.back(points)
+
+
+def _local_lengths(view: View, walk: Walk) -> np.ndarray:
+    """The length that the cells around each cell had before they were normalised.
+
+    Rows of unit length would spread out a cloud's dense centre. Giving back the neighbours' length undoes that, and
+    still leaves out what is the cell's own.
+    """
+    assert view.lengths is not None
+    sums = walk.apply(np.column_stack([np.log(view.lengths), view.measured]).astype(np.float32), 2)
+    return np.exp(sums[:, :1] / np.maximum(sums[:, 1:], np.float32(1e-6)))

@@ -2,39 +2,52 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import tuning
 from ..graph.neighbors import nearest
 from ..graph.walk import Walk, connectivities
-from ..linalg import TINY, row_norms, unit_rows
-
-N_NEIGHBOURS = 20
+from ..linalg import TINY, row_norms
+from ..tuning import N_NEIGHBOURS
 
 
 @dataclass(frozen=True)
 class View:
-    """A row for every cell, which is zero where the modality did not measure the cell."""
+    """A row for every cell, which is zero where the modality did not measure the cell.
+
+    In a `directional` view, such as the axes of counts, a row's length depends on the cell's depth and quality. After
+    `normalised`, `lengths` holds what each row was divided by, relative to the median row.
+    """
 
     points: np.ndarray
     measured: np.ndarray
     is_rna: bool = False
+    directional: bool = True
+    lengths: np.ndarray | None = None
 
     def normalised(self, like: View | None = None) -> View:
-        """Centred, with rows of nearly unit length and a total variance of 1; or changed as another view would be.
+        """Centred, with a total variance of 1; or changed as another view would be.
 
-        Length mostly reflects a cell's depth and noise. But with few axes direction alone says too little, so the
-        fewer there are, the softer the scaling.
+        Directional rows get nearly unit length. With few axes direction alone says too little, so the fewer there are,
+        the softer the scaling.
         """
-        model = (like or self).points[(like or self).measured]
-        centre = model.mean(axis=0, dtype=np.float64).astype(np.float32)
-        softness = float(np.median(row_norms(model - centre))) * (6 / len(centre)) ** 2
-        model = unit_rows(model - centre, softness)
-        own = model if like is None else unit_rows(self.points[self.measured] - centre, softness)
-        points = np.zeros_like(self.points)
-        points[self.measured] = own / np.sqrt(model.var(axis=0).sum() + np.float32(TINY))
-        return View(points, self.measured, self.is_rna)
+        template = like or self
+        centre = template.points[template.measured].mean(axis=0, dtype=np.float64).astype(np.float32)
+        centred = template.points[template.measured] - centre
+        typical = np.median(row_norms(centred)) + np.float32(TINY)
+        softness = np.float32((tuning.FEWEST_AXES / len(centre)) ** 2)
+
+        def lengths_of(rows: np.ndarray) -> np.ndarray:
+            if not template.directional:
+                return np.ones(len(rows), dtype=np.float32)
+            return np.sqrt((row_norms(rows) / typical + softness) / (1 + softness))
+
+        spread = np.sqrt((centred / lengths_of(centred)[:, None]).var(axis=0).sum() + np.float32(TINY))
+        points = (self.points - centre) * self.measured[:, None]
+        lengths = np.where(self.measured, lengths_of(points), np.float32(1))
+        return replace(self, points=points / (lengths[:, None] * spread), lengths=lengths)
 
 
 def walk_on(points: np.ndarray) -> Walk:

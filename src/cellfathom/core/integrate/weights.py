@@ -8,29 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import tuning
 from ..graph.walk import Walk
 from ..linalg import TINY
+from ..tuning import CONFIRMED
 from .entropy import knee, spectral_entropy
-from .low_rank import FEWEST_AXES
 from .views import View, walk_on
-
-SAMPLE = 3_000
-"""Modalities are judged on this many cells, so that the verdict does not drift with the size of the data."""
-CONFIRMED = 0.05
-_FEWEST_SHARED = 50
 
 
 class Verdict(NamedTuple):
-    """For each modality: its diffusion time, its structure, the most that another confirms, and its weight."""
+    """For each modality: its diffusion time, its structure, the most that another confirms, and its weight.
+
+    `discounted` marks those whose weight was cut for lack of confirmation.
+    """
 
     times: np.ndarray
     structure: np.ndarray
     confirmed: np.ndarray
     weights: np.ndarray
+    discounted: np.ndarray
 
     def unpaired(self) -> np.ndarray:
         """Which modalities have clear structure of their own, yet are set aside because none is confirmed."""
-        return (self.structure > 4 * CONFIRMED) & (self.confirmed < CONFIRMED) & (self.weights < 1)
+        return (self.structure > 4 * CONFIRMED) & (self.confirmed < CONFIRMED) & self.discounted
 
 
 def _explained(points: np.ndarray, walk: Walk, t: int) -> float:
@@ -50,24 +50,26 @@ def _own_structure(points: np.ndarray, walk: Walk, rng: np.random.Generator) -> 
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False).astype(np.float32)
     cloud = rng.standard_normal((len(points), len(spreads)), dtype=np.float32) * spreads
     by_chance = _explained(cloud, walk_on(cloud), t)
-    beyond_chance = max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, 0.05)
-    return t, beyond_chance * min(1, points.shape[1] / FEWEST_AXES) ** 2
+    beyond_chance = max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, CONFIRMED)
+    return t, beyond_chance * min(1, points.shape[1] / tuning.FEWEST_AXES) ** 2
 
 
 def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | bool = False) -> Verdict:
     """Weigh modalities by the structure that they hold, as far as another modality bears it out.
 
-    One modality leads, with weight 1: the one with most structure. Each other gets its structure, up to twice what
-    another's walk confirms, as a share of the leader's and at most 1. Two modalities that share nothing cannot say
-    which is mispaired, so RNA's structure counts double for the lead. A modality known to be rightly
-    `paired` needs no confirmation.
+    The modality with most structure leads. Each other is discounted to the share of its structure that
+    another's walk confirms. Two modalities that share nothing cannot say which is mispaired, so RNA is favoured for the
+    lead. A modality known to be rightly `paired` needs no confirmation.
+
+    Among modalities of clear structure, each effective dimension gets the same variance. Otherwise one that has its
+    variance in a few directions would decide all neighbours. Below that, the weight falls with the structure's square.
     """
     order = rng.permutation(len(views[0].measured))
     seed = rng.integers(2**31)
     walks: dict[tuple[int, bytes], Walk] = {}
 
     def sample(measured: np.ndarray) -> np.ndarray:
-        return np.sort(order[measured[order]][:SAMPLE])
+        return np.sort(order[measured[order]][: tuning.JUDGED_CELLS])
 
     def walk(m: int, cells: np.ndarray) -> Walk:
         if (m, cells.tobytes()) not in walks:
@@ -80,17 +82,25 @@ def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | 
         times[m], structure[m] = _own_structure(view.points[cells], walk(m, cells), np.random.default_rng(seed))
     for pair in combinations(range(len(views)), 2):
         cells = sample(views[pair[0]].measured & views[pair[1]].measured)
-        if len(cells) >= _FEWEST_SHARED:
+        if len(cells) > 2 * tuning.N_NEIGHBOURS:
             shuffle = np.random.default_rng(seed).permutation(len(cells))
             for m, other in (pair, pair[::-1]):
                 points, judge, t = views[m].points[cells], walk(other, cells), times[other]
                 gain = _explained(points, judge, t) - _explained(points[shuffle], judge, t)
                 confirmed[m] = np.fmax(confirmed[m], max(gain, 0))
 
-    claims = structure * [1 + view.is_rna for view in views]
+    claims = structure * [tuning.RNA_PRIOR if view.is_rna else 1 for view in views]
     if len(views) > 2 and np.count_nonzero(confirmed > CONFIRMED) >= 2:
         claims = claims * (confirmed > CONFIRMED)
     leading = claims == claims.max()
-    merit = np.where(leading | paired, structure, np.fmin(structure, 2 * confirmed))
-    weights = np.where(leading, 1, np.minimum(merit / (structure[leading].max() + TINY), 1))
-    return Verdict(times, structure, confirmed, weights)
+    credit = np.where(leading | paired, 1, np.fmin(confirmed / np.maximum(structure, CONFIRMED), 1))
+    clear = np.minimum(structure / tuning.CLEAR_STRUCTURE, 1) if structure.any() else 1
+    weights = credit * clear**2 * [_effective_dimension(view.points[sample(view.measured)]) for view in views]
+    return Verdict(times, structure, confirmed, weights / weights.max(), credit < 1)
+
+
+def _effective_dimension(points: np.ndarray) -> float:
+    """The participation ratio of the covariance: the number of equal axes that would spread the variance as evenly."""
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    scatter = centred.T @ centred
+    return float((np.trace(scatter) ** 2 + TINY) / (np.sum(scatter**2) + TINY))

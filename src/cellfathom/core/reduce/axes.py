@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
+from .. import tuning
 from ..counts.blocks import Block
 from ..linalg import TINY, row_norms, sparse_dot, top_eigenpairs, transposed_dot
 from ..parallel import add_up, each
-
-WIDE_PANEL = 200
-"""With fewer features, as with antibodies, one alone may rightly define a type."""
-_RARITY_GUARD = 0.25
-_HUSHED = 0.25
-"""The share of the noise edge that a loud feature is cut to, but never below the median feature: with many more cells
-than features that would cut them all, and the noise of markers, which are spared, would then pass for signal."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +20,8 @@ class Axes:
     """Axes fitted to a sample of cells.
 
     `variances` are the eigenvalues, and `edge` the largest that noise alone reaches. `leverage` is the part of each
-    sampled cell's score that it owes to its own place in the fit. Removing that part gives the score that the cell
-    would get as a new one. `hush` is the factor by which each feature's weight was cut.
+    sampled cell's score that it owes to its own place in the fit. `downweights` are the factors by which the features'
+    weights were cut.
     """
 
     projection: Projection
@@ -36,12 +31,16 @@ class Axes:
     scores: np.ndarray
     leverage: np.ndarray
     cell_weights: np.ndarray
-    hush: np.ndarray
+    downweights: np.ndarray
+
+    def leave_one_out(self) -> np.ndarray:
+        """The scores that the sampled cells would get as new ones."""
+        return self.scores * (1 - self.leverage)
 
     def spread(self) -> np.ndarray:
         """Each axis's root mean square over the sample, with the leverage removed."""
-        honest = self.cell_weights[:, None] * self.scores * (1 - self.leverage)
-        return np.sqrt(np.mean(honest**2, axis=0) / np.mean(self.cell_weights**2)) + np.float32(TINY)
+        weighted = self.cell_weights[:, None] * self.leave_one_out()
+        return np.sqrt(np.mean(weighted**2, axis=0) / np.mean(self.cell_weights**2)) + np.float32(TINY)
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,27 @@ class Projection:
         scales = np.asarray(scales, dtype=np.float32)
         return Projection(self.loadings[:, axes] * scales, self.offsets[axes] * scales, self.relative)
 
+    @classmethod
+    def join(cls, parts: Sequence[Projection]) -> Projection:
+        """The axes of several projections, side by side."""
+        loadings = np.hstack([part.loadings for part in parts])
+        return cls(loadings, np.concatenate([part.offsets for part in parts]), parts[0].relative)
+
+
+class ScoredAxes(NamedTuple):
+    """A projection, and the scores of the cells that it was fitted to."""
+
+    projection: Projection
+    scores: np.ndarray
+
+    def keep(self, axes: np.ndarray, scales: np.ndarray | float = 1.0) -> ScoredAxes:
+        """Some of the axes, each times a scale."""
+        return ScoredAxes(self.projection.keep(axes, scales), self.scores[:, axes] * np.asarray(scales, np.float32))
+
+    def followed_by(self, other: ScoredAxes) -> ScoredAxes:
+        """These axes and some more."""
+        return ScoredAxes(Projection.join([self.projection, other.projection]), np.hstack([self.scores, other.scores]))
+
 
 def _sizes(block: Block, n_features: int, relative: bool) -> np.ndarray:
     if not relative:
@@ -76,17 +96,15 @@ def fit_axes(
     rng: np.random.Generator,
     *,
     relative: bool,
-    loudest: float = np.inf,
-    passes: int = 6,
-    hush: np.ndarray | float = 1.0,
+    max_norm_ratio: float = np.inf,
+    downweights: np.ndarray | float = 1.0,
 ) -> Axes:
     """Fit up to k axes.
 
     With `relative` this is correspondence analysis: rows are compared as shares of their totals, and rows and
-    features are weighted by their sampling precision. A feature's total has a quarter of the median total added, so
-    that the rarest do not count as much as any other. Otherwise it is plain PCA. No row's squared length counts for
-    more than `loudest` times the median, so that a few odd cells cannot claim axes. If single features of a wide panel
-    have claimed some, the fit is made again with less weight on those. `hush` carries that over from an earlier fit.
+    features are weighted by their sampling precision. Otherwise it is plain PCA. No row's squared length counts for
+    more than `max_norm_ratio` times the median. If single features of a wide panel have claimed axes, the fit is made
+    again with less weight on those. `downweights` carries that over from an earlier fit.
     """
     rows = [block.to_csr(n_features) for block in blocks]
     sizes = [_sizes(block, n_features, relative) for block in blocks]
@@ -95,7 +113,8 @@ def fit_axes(
     mean = (totals / sum(size.sum(dtype=np.float64) for size in sizes)).astype(np.float32)
     precision = np.ones(n_features, dtype=np.float32)
     if relative:
-        precision[:] = (totals > 0) * hush * totals.sum() / (totals + _RARITY_GUARD * np.median(totals[totals > 0]))
+        guard = tuning.RARITY_GUARD * np.median(totals[totals > 0]) if n_features >= tuning.WIDE_PANEL else 1.0
+        precision[:] = (totals > 0) * downweights * totals.sum() / (totals + guard)
 
     def squares(i: int) -> Block:
         return blocks[i]._replace(data=blocks[i].data ** 2)
@@ -105,7 +124,7 @@ def fit_axes(
         return np.maximum(own - 2 * (rows[i] @ (precision * mean)) + sizes[i] * (precision @ mean**2), 0)
 
     lengths = list(each(squared_lengths, pieces))
-    limit = min(loudest * max(float(np.median(np.concatenate(lengths))), 1e-12), 1e30)
+    limit = min(max_norm_ratio * max(float(np.median(np.concatenate(lengths))), 1e-12), 1e30)
     damping = [limit / np.maximum(length, limit) for length in lengths]
     masses = np.concatenate([size * damp for size, damp in zip(sizes, damping, strict=True)])
 
@@ -132,25 +151,33 @@ def fit_axes(
         variances, vectors = top_eigenpairs(covariance, n_features, k, rng, passes=passes)
         real = variances > 1e-6 * max(variances[0], 0.1 * float(second @ precision), TINY)
         variances, vectors = variances[real], vectors[:, real]
-        return variances, vectors, _noise_edge(spreads * precision, vectors**2 * variances, variances, len(masses))
+        return variances, vectors, _noise_edge(spreads * precision, vectors, variances, len(masses))
 
-    (variances, vectors, edge), whole = fit(passes), precision.copy()
-    own = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
-    if relative and n_features >= WIDE_PANEL and own.max() > edge:
-        level = max(_HUSHED * edge, np.median(own[totals > 0]))
-        precision *= level / np.maximum(own, level)
-        variances, vectors, edge = fit(3)
+    full_precision = precision.copy()
+    variances, vectors, edge = fit(tuning.LANCZOS_PASSES)
+    unshared = _unshared(spreads * precision, vectors[:, variances > edge], variances[variances > edge])
+    if relative and n_features >= tuning.WIDE_PANEL and unshared.max() > edge:
+        # Features past the edge are cut to the median. Lesser ones are never cut below an ordinary abundant feature:
+        # with many more cells than features, that would cut them all.
+        seen = totals > 0
+        ordinary = np.median(unshared[seen] * (1 + guard / totals[seen]))
+        level = max(tuning.LONE_FEATURE_LEVEL * edge, ordinary)
+        allowed = np.where(unshared > edge, np.median(unshared[seen]), level)
+        precision *= allowed / np.maximum(unshared, allowed)
+        variances, vectors, edge = fit(tuning.LANCZOS_PASSES // 2)
         # A hormone is as loud as an artefact, but the other features' axes predict most of it.
         is_marker = vectors**2 @ (variances * (variances > edge)) > spreads * precision / 2
-        precision[is_marker] = whole[is_marker]
-        (variances, vectors, edge), lengths = fit(passes), list(each(squared_lengths, pieces))
+        precision[is_marker] = full_precision[is_marker]
+        variances, vectors, edge = fit(tuning.LANCZOS_PASSES)
+        lengths = list(each(squared_lengths, pieces))
 
     loadings = np.sqrt(precision)[:, None] * vectors
     projection = Projection(loadings, mean @ loadings, relative)
     scores = np.vstack(list(each(projection, blocks)))
     unexplained = np.concatenate(lengths) * np.concatenate(damping) - masses * (scores**2 @ (variances > edge))
     leverage = np.clip(unexplained[:, None] / variances, 0, 0.9).astype(np.float32)
-    return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses), precision / (whole + TINY))
+    downweights = precision / (full_precision + TINY)
+    return Axes(projection, mean, variances, edge, scores, leverage, np.sqrt(masses), downweights)
 
 
 def _unshared(feature_variances: np.ndarray, vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:
@@ -162,7 +189,7 @@ def _unshared(feature_variances: np.ndarray, vectors: np.ndarray, variances: np.
     return np.minimum(left / np.maximum(1 - leverage, 1e-3) ** 2, feature_variances)
 
 
-def _noise_edge(feature_variances: np.ndarray, explained: np.ndarray, variances: np.ndarray, n_cells: int) -> float:
+def _noise_edge(feature_variances: np.ndarray, vectors: np.ndarray, variances: np.ndarray, n_cells: int) -> float:
     """The largest eigenvalue that independent features would give.
 
     The edge is that of the Marchenko-Pastur law for unequal variances v: the least of n / x + sum(v / (1 - v x)).
@@ -171,8 +198,11 @@ def _noise_edge(feature_variances: np.ndarray, explained: np.ndarray, variances:
     edge = 0.0
     for _ in range(4):
         signal = variances > edge
-        noise = np.maximum(feature_variances - explained @ signal, 0) / max(n_cells - signal.sum() - 1, 1) + TINY
-        noise = np.minimum(noise, np.quantile(noise, 0.99))  # one loud feature is not everyone's noise
+        left = feature_variances - vectors[:, signal] ** 2 @ variances[signal]
+        if len(vectors) >= tuning.WIDE_PANEL:  # among many cells, an axis may be no more than one noisy feature
+            left = _unshared(feature_variances, vectors[:, signal], variances[signal])
+        noise = np.maximum(left, 0) / max(n_cells - signal.sum() - 1, 1) + TINY
+        noise = np.minimum(noise, np.quantile(noise, tuning.NOISE_QUANTILE))
         grid = (1 - np.geomspace(0.99, 0.005, 24)) / noise.max()
         edge = min(n_cells / x + np.sum(noise / (1 - noise * x)) for x in grid)
     return float(edge)

@@ -9,22 +9,16 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from .. import tuning
 from ..counts.blocks import Block, Matrix, renumbering
 from ..counts.survey import SMALLEST_COMPOSITION, Kind, Survey
 from ..counts.values import Values
-from ..linalg import TINY, largest, row_norms, unit_rows
+from ..linalg import TINY, largest, row_norms
 from ..seeds import sample_rows
-from .axes import Axes, Projection, fit_axes
-from .local_axes import LocalAxes, fit_local_axes
+from .axes import Axes, Projection, ScoredAxes, fit_axes
+from .regions import regional_axes
 
 Transform: TypeAlias = Literal["root", "log", "none"]
-
-MOST_AXES = (32, 48)
-"""The cap on the rank rises between these with the number of cells. Batch effects take up axes, and get the most."""
-SPARE_AXES = 8
-"""Axes kept below the noise edge. Faint types hide in them, and show once neighbours and modalities are pooled."""
-MOST_FEATURES: dict[Kind, int] = {"rna": 5_000, "atac": 40_000, "protein": 5_000}
-_SAMPLE_CELLS, _SAMPLE_ENTRIES = (6_000, 25_000), 60_000_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +29,11 @@ class Model:
     features: np.ndarray
     mean: np.ndarray
     projection: Projection
-    local: LocalAxes
-    softness: float
+
+    @property
+    def directional(self) -> bool:
+        """Whether a cell's distance from the centre follows its depth. In a few plain measurements it is signal."""
+        return self.projection.relative or len(self.features) >= tuning.WIDE_PANEL
 
     def project(
         self, matrix: Matrix, table: np.ndarray, convert: Callable[[np.ndarray], np.ndarray] = np.asarray
@@ -46,34 +43,28 @@ class Model:
         Features that the matrix lacks are taken to be at their mean, and not to be zero. `convert` first puts
         the stored values on the scale of those that were fitted.
         """
-        read, main, extra = (
-            partial(_read, transform=self.transform, table=table),
-            self.projection,
-            self.local.projection,
-        )
+        loadings = self.projection.loadings
         expected = self.mean * np.isin(np.arange(len(self.mean)), table)
-        expected /= expected.sum() if main.relative else 1
-        loadings = np.hstack([main.loadings, extra.loadings])
-        both = Projection(
-            loadings, np.append(main.offsets, extra.offsets) + (expected - self.mean) @ loadings, main.relative
-        )
-        parts = matrix.map(lambda block: both(read(block._replace(data=convert(block.data)))))
-        scores, local = np.hsplit(np.vstack(list(parts)), [len(main.offsets)])
-        return _finish(np.hstack([scores, self.local.columns(unit_rows(scores), local)]), self.softness)
+        if self.projection.relative:
+            expected /= expected.sum()
+        offsets = self.projection.offsets + (expected - self.mean) @ loadings
+        projection = Projection(loadings, offsets, self.projection.relative)
+        read = partial(_read, transform=self.transform, table=table)
+        return np.vstack(list(matrix.map(lambda block: projection(read(block._replace(data=convert(block.data)))))))
 
 
 @dataclass(frozen=True)
 class Reduction:
     """The cells on their axes, with the model and what the data chose.
 
-    `linear` is `scores` before rows are scaled to unit length, and `uncorrected` before batch correction, if there was
-    any. The last three arrays cover all fitted axes.
+    The last `n_local` columns of `scores` were found in single regions. `uncorrected` is `scores` before batch
+    correction, if there was any. The last three arrays cover all fitted global axes.
     """
 
     scores: np.ndarray
-    linear: np.ndarray
     uncorrected: np.ndarray | None
     model: Model
+    n_local: int
     signal_to_noise: np.ndarray
     depth_correlation: np.ndarray
     dropped: np.ndarray
@@ -88,93 +79,89 @@ def reduce(
     usable: np.ndarray | None = None,
 ) -> Reduction:
     """Fit axes on a sample of the cells and project them all. `correct` removes batch effects from scores."""
-    matrix, found, kind = values.matrix, values.found, values.kind
-    transform: Transform = (
-        "none" if not found.is_linear else "log" if matrix.shape[1] < SMALLEST_COMPOSITION else "root"
-    )
+    matrix = values.matrix
+    stats = values.found
+    transform: Transform = "none"
+    if stats.is_linear:
+        transform = "log" if matrix.shape[1] < SMALLEST_COMPOSITION else "root"
     relative = transform == "root"
-    features = _select_features(matrix, found, kind, relative)
+    features = _select_features(matrix, stats, values.kind, relative)
     if usable is not None:
         features = features[usable[features]]
     read = partial(_read, transform=transform, table=renumbering(features, matrix.shape[1]))
 
-    measured = np.flatnonzero(found.n_detected)
-    affordable = np.clip(_SAMPLE_ENTRIES * len(measured) // found.n_detected.sum(), *_SAMPLE_CELLS)
+    measured = np.flatnonzero(stats.n_detected)
+    affordable = np.clip(tuning.FITTED_ENTRIES * len(measured) // stats.n_detected.sum(), *tuning.FITTED_CELLS)
     sample = sample_rows(measured, affordable, rng)
     in_sample = np.isin(np.arange(matrix.shape[0]), sample)
     blocks = list(matrix.map(lambda block, keep: read(block, rows=np.flatnonzero(keep)), in_sample))
-    k = n_axes + 4 if n_axes else MOST_AXES[1] if correct else int(np.clip(np.sqrt(len(measured)) / 4, *MOST_AXES))
-    axes = fit_axes(blocks, len(features), k, rng, relative=relative, loudest=2.0 if relative else np.inf)
+    n_fitted = tuning.MOST_AXES[1] if correct else int(np.clip(np.sqrt(len(measured)) / 4, *tuning.MOST_AXES))
+    if n_axes:
+        n_fitted = n_axes + tuning.SPARE_AXES
+    max_norm_ratio = tuning.MAX_NORM_RATIO if relative else np.inf
+    axes = fit_axes(blocks, len(features), n_fitted, rng, relative=relative, max_norm_ratio=max_norm_ratio)
 
-    depth = found.totals if relative else found.n_detected * (found.scale == "log")
+    depth = stats.totals if relative else stats.n_detected * (stats.scale == "log")
     correlation, dropped = _follows_depth(axes.scores, np.log1p(depth[sample]))
     kept = np.flatnonzero(~dropped)
-    kept = kept[: n_axes or np.count_nonzero(axes.variances[kept] > axes.edge) + SPARE_AXES]
-    scales = _axis_scales(axes, kept) if relative else np.ones(len(kept), dtype=np.float32)
-    projection = axes.projection.keep(kept, scales)
-    own = axes.scores[:, kept] * scales * (1 - axes.leverage[:, kept] * relative)
-    raw = _with_sample(matrix, read, projection, sample, own)
-    softness = float(np.median(row_norms(raw[sample]))) / max(len(kept), 1) if relative else np.nan
-    scores = raw if correct is None else correct(_finish(raw, softness)) * _lengths(raw, softness)
+    kept = kept[: n_axes or np.count_nonzero(axes.variances[kept] > axes.edge) + tuning.SPARE_AXES]
+    fitted = ScoredAxes(axes.projection, axes.leave_one_out() if relative else axes.scores)
+    main = fitted.keep(kept, _axis_scales(axes, kept) if relative else 1.0)
+    raw = _score_all(matrix, read, main, in_sample)
+    scores = raw if correct is None or not raw.any() else _corrected(raw, correct, relative)
 
-    clear = axes.variances[kept] > 1.1 * axes.edge
-    local, own = fit_local_axes(blocks, projection, axes.hush, scores[sample], raw[sample][:, clear], rng)
-    extra = local.columns(unit_rows(scores), _with_sample(matrix, read, local.projection, sample, own))
-    model = Model(transform, features, axes.mean, projection, local, softness)
-    linear, uncorrected = np.hstack([scores, extra]), _finish(np.hstack([raw, extra]), softness) if correct else None
+    local = main.keep(np.arange(0))
+    if relative and len(features) >= tuning.WIDE_PANEL and len(kept):
+        known = fitted.keep(np.flatnonzero(axes.variances > 1.1 * axes.edge))
+        local = regional_axes(blocks, axes, known, scores[sample], rng)
+    local_scores = _score_all(matrix, read, local, in_sample)
     return Reduction(
-        _finish(linear, softness),
-        linear,
-        uncorrected,
-        model,
-        axes.variances / (axes.edge + TINY),
-        correlation,
-        np.flatnonzero(dropped),
+        scores=np.hstack([scores, local_scores]),
+        uncorrected=np.hstack([raw, local_scores]) if correct else None,
+        model=Model(transform, features, axes.mean, Projection.join([main.projection, local.projection])),
+        n_local=local_scores.shape[1],
+        signal_to_noise=axes.variances / (axes.edge + TINY),
+        depth_correlation=correlation,
+        dropped=np.flatnonzero(dropped),
     )
 
 
 def _read(block: Block, *, transform: Transform, table: np.ndarray, rows: np.ndarray | None = None) -> Block:
-    """The model's features of some rows, transformed.
-
-    The root is linear in the small counts that sampling dominates, and grows like a square root for the large ones,
-    where bursts and amplification add variance.
-    """
+    """The model's features of some rows, transformed. Zeros stay zeros."""
     block = block.select(rows, table)
     values = block.data
     if transform == "root":
-        values += 2
+        values += tuning.ROOT_OFFSET
         np.sqrt(values, out=values)
-        values -= np.sqrt(np.float32(2))
+        values -= np.sqrt(np.float32(tuning.ROOT_OFFSET))
     elif transform == "log":
         np.log1p(values, out=values)
     return block
 
 
-def _with_sample(
-    matrix: Matrix, read: Callable[..., Block], projection: Projection, sample: np.ndarray, own: np.ndarray
-) -> np.ndarray:
-    """Scores of all cells, with those of the sample given."""
-    scores = np.zeros((matrix.shape[0], own.shape[1]), dtype=np.float32)
-    others = ~np.isin(np.arange(len(scores)), sample)
-    if others.any() and own.shape[1]:
-        parts = matrix.map(lambda block, keep: projection(read(block, rows=np.flatnonzero(keep))), others)
-        scores[others] = np.vstack(list(parts))
-    scores[sample] = own
+def _score_all(matrix: Matrix, read: Callable[..., Block], axes: ScoredAxes, in_sample: np.ndarray) -> np.ndarray:
+    """The scores of all cells. Those of the sample are taken from the fit."""
+    projection = axes.projection
+    scores = np.zeros((matrix.shape[0], axes.scores.shape[1]), dtype=np.float32)
+    if scores.size and not in_sample.all():
+        parts = matrix.map(lambda block, keep: projection(read(block, rows=np.flatnonzero(keep))), ~in_sample)
+        scores[~in_sample] = np.vstack(list(parts))
+    scores[in_sample] = axes.scores
     return scores
 
 
-def _lengths(scores: np.ndarray, softness: float) -> np.ndarray | float:
-    return 1.0 if np.isnan(softness) else np.sqrt(row_norms(scores) + np.float32(softness + TINY))[:, None]
+def _corrected(scores: np.ndarray, correct: Callable[[np.ndarray], np.ndarray], relative: bool) -> np.ndarray:
+    """Scores of counts are corrected at nearly unit length, so that shallow cells do not sway the batches' shifts."""
+    if not relative:
+        return correct(scores)
+    squares = row_norms(scores)
+    lengths = np.sqrt(squares + np.median(squares[squares > 0]) / scores.shape[1])[:, None]
+    return correct(scores / lengths) * lengths
 
 
-def _finish(scores: np.ndarray, softness: float) -> np.ndarray:
-    """Rows of counts go to nearly unit length: what is left of depth is in their length. NaN leaves rows alone."""
-    return scores / _lengths(scores, softness)
-
-
-def _select_features(matrix: Matrix, found: Survey, kind: Kind, relative: bool) -> np.ndarray:
+def _select_features(matrix: Matrix, stats: Survey, kind: Kind, relative: bool) -> np.ndarray:
     """All features or, of many, the most open peaks, or the genes that vary most beyond sampling noise."""
-    n_features, most = matrix.shape[1], MOST_FEATURES[kind]
+    n_features, most = matrix.shape[1], tuning.MOST_FEATURES[kind]
     if n_features <= most:
         return np.arange(n_features)
 
@@ -182,7 +169,7 @@ def _select_features(matrix: Matrix, found: Survey, kind: Kind, relative: bool) 
         squares = block._replace(data=block.data**2).to_csr(n_features)
         return np.stack([np.ones_like(sizes) @ block.to_csr(n_features), (1 / sizes) @ squares], dtype=np.float64)
 
-    sizes = np.maximum(found.totals, 1e-6) if relative else np.ones(matrix.shape[0])
+    sizes = np.maximum(stats.totals, 1e-6) if relative else np.ones(matrix.shape[0])
     totals, squares = matrix.sum(sums, sizes.astype(np.float32))
     merit = squares - totals**2 / sizes.sum()
     if relative and kind == "atac":
@@ -210,7 +197,9 @@ def _follows_depth(scores: np.ndarray, log_depth: np.ndarray) -> tuple[np.ndarra
     x, y = scores - scores.mean(axis=0, dtype=np.float64), (log_depth - log_depth.mean())[:, None]
     upper = x > 0
     overall, within = correlation(x, y), correlation(within_sides(x), within_sides(y))
-    dropped = (np.abs(overall) > 0.75) & (within * np.sign(overall) > 0.5)
+    dropped = (np.abs(overall) > tuning.DEPTH_CORRELATION[0]) & (
+        within * np.sign(overall) > tuning.DEPTH_CORRELATION[1]
+    )
     return overall.astype(np.float32), dropped & (not dropped.all())
 
 
@@ -221,4 +210,4 @@ def _axis_scales(axes: Axes, kept: np.ndarray) -> np.ndarray:
     """
     variances = axes.variances[kept]
     excess = np.maximum(variances - min(axes.edge, 0.9 * variances.min(initial=np.inf)), TINY)
-    return ((excess / excess[:1]) ** 0.25 / axes.spread()[kept]).astype(np.float32)
+    return ((excess / excess[:1]) ** tuning.AXIS_EXPONENT / axes.spread()[kept]).astype(np.float32)

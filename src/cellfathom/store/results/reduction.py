@@ -9,11 +9,12 @@ import pandas as pd
 
 from ...core.counts.summary import unlogged_means
 from ...core.counts.values import Values
+from ...core.linalg import row_norms
 from ...core.reduce.axes import Projection
-from ...core.reduce.local_axes import LocalAxes
 from ...core.reduce.reduction import Model, Reduction
 from ..containers import Modality
 from ..resolver import Result
+from ..slots import Keys, embedding
 
 
 def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
@@ -28,13 +29,9 @@ def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
             "mean": model.mean,
             "loadings": model.projection.loadings,
             "offsets": model.projection.offsets,
-            "softness": model.softness,
-            "region_centres": model.local.centres,
-            "local_regions": model.local.regions,
-            "local_loadings": model.local.projection.loadings,
-            "local_offsets": model.local.projection.offsets,
             **units,
         },
+        "n_local_axes": reduction.n_local,
         "signal_to_noise": reduction.signal_to_noise,
         "depth_correlation": reduction.depth_correlation,
         "dropped_axes": reduction.dropped,
@@ -44,14 +41,22 @@ def pack(reduction: Reduction, mod: Modality, values: Values) -> dict[str, Any]:
 def unpack(reduction: Result) -> tuple[Model, pd.Index]:
     """The model and the names of its features, which replace its column numbers."""
     entry = reduction["model"]
-    relative, names = entry["transform"] == "root", pd.Index(entry["features"])
-    local = Projection(entry["local_loadings"], entry["local_offsets"], relative)
-    model = Model(
-        entry["transform"],
-        np.arange(len(names)),
-        entry["mean"],
-        Projection(entry["loadings"], entry["offsets"], relative),
-        LocalAxes(entry["region_centres"], entry["local_regions"], local),
-        float(entry["softness"]),
-    )
-    return model, names
+    names = pd.Index(entry["features"])
+    projection = Projection(entry["loadings"], entry["offsets"], entry["transform"] == "root")
+    return Model(entry["transform"], np.arange(len(names)), entry["mean"], projection), names
+
+
+def projected_scores(reduction: Result) -> np.ndarray:
+    """The fitted cells as the model projects them, without batch correction.
+
+    Format 1 stored `scores / sqrt(|scores|^2 + softness)`, followed by columns that only held within one region.
+    """
+    key = Keys.of(reduction.holder, reduction.key, "reduced").obsm
+    if f"{key}_uncorrected" in reduction.holder.obsm:
+        key = f"{key}_uncorrected"
+    scores = embedding(reduction.holder, key)
+    softness = reduction["model"].get("softness", np.nan)
+    if np.isnan(softness):
+        return scores
+    lengths = np.sqrt(softness / np.maximum(1 - row_norms(scores.astype(np.float64)), 1e-6))
+    return (scores[:, : len(reduction["model"]["offsets"])] * lengths[:, None]).astype(np.float32)
