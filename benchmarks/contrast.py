@@ -1,4 +1,4 @@
-"""Contrasts beside illico's rank test, and the calibration of the tests between samples and of links."""
+"""Contrasts beside illico's rank test, and the calibration of the test of links."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numba
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from anndata import AnnData
 from harness import REAL_DATA, measure, show
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
@@ -54,61 +53,6 @@ def speed(n_cells: int, n_genes: int, n_peaks: int) -> None:
     )
 
 
-def donors(rng: np.random.Generator, n_changed: int, n_genes: int = 2_000, n_cells: int = 100) -> AnnData:
-    """Three donors against three. The first `n_changed` genes are doubled on one side."""
-    shares, spread = rng.lognormal(0, 1.5, n_genes), 0.2 * rng.lognormal(0, 0.5, n_genes)
-    rates = shares / shares.sum() * np.exp(spread * rng.normal(size=(6, n_genes)))
-    rates[:3, :n_changed] *= 2
-    donor = np.repeat(np.arange(6), n_cells)
-    means = rates[donor] * rng.lognormal(7.6, 0.4, (len(donor), 1)) * rng.gamma(2, 0.5, (len(donor), n_genes))
-    obs = pd.DataFrame({"condition": np.where(donor < 3, "a", "b"), "donor": donor.astype(str)})
-    return AnnData(sparse.csr_matrix(rng.poisson(means), dtype=np.float32), obs=obs)
-
-
-def replicates(n_rounds: int) -> None:
-    """PyDESeq2 takes part if it is installed."""
-
-    def ours(adata: AnnData, **options: str) -> list[np.ndarray]:
-        cf.tl.contrast(adata, "condition", groups="a", **options)
-        return [10 ** adata.varm[f"contrast_log10_{name}"][:, 0] for name in "pq"]
-
-    def deseq(adata: AnnData) -> list[np.ndarray]:
-        bulk = cf.get.pseudobulk(adata, sample_key="donor")
-        fit = DeseqDataSet(
-            counts=bulk.to_df(), metadata=bulk.obs.astype(str), design="~condition", quiet=True, n_cpus=1
-        )
-        fit.deseq2()
-        (tests := DeseqStats(fit, contrast=["condition", "a", "b"], quiet=True, n_cpus=1)).summary()
-        return [tests.results_df[name].to_numpy() for name in ("pvalue", "padj")]
-
-    methods = {"cells as replicates": ours, "cellfathom, sample_key": lambda adata: ours(adata, sample_key="donor")}
-    try:
-        from pydeseq2.dds import DeseqDataSet
-        from pydeseq2.ds import DeseqStats
-
-        methods["PyDESeq2"] = deseq
-    except ImportError:
-        print("PyDESeq2 is not installed, and is left out.")
-    rows, rng = [], np.random.default_rng(0)
-    for _ in range(n_rounds):
-        null, changed = donors(rng, 0), donors(rng, 200)
-        for name, method in methods.items():
-            (p, q), run = method(null), measure(lambda method=method, changed=changed: method(changed))
-            called = run.result[1] < 0.05
-            rows.append(
-                {
-                    "method": name,
-                    "no effect: p < 0.05": np.mean(p < 0.05),
-                    "no effect: genes at q < 0.05": np.sum(q < 0.05),
-                    "200 doubled: found": called[:200].sum(),
-                    "falsely": called[200:].sum(),
-                    "seconds": run.seconds,
-                }
-            )
-    means = pd.DataFrame(rows).groupby("method", sort=False).mean().reset_index()
-    show(f"3 against 3 donors, 2,000 genes, mean of {n_rounds}", means.to_dict("records"))
-
-
 def cortex_links() -> None:
     """Each gene against the peaks that lie near it, and against those of another gene."""
     if not (REAL_DATA / "snare_cortex_source").exists():
@@ -149,10 +93,8 @@ if __name__ == "__main__":
     parser.add_argument("--cells", type=int, default=100_000)
     parser.add_argument("--genes", type=int, default=2_000)
     parser.add_argument("--peaks", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     os.environ.update(LOGURU_LEVEL="ERROR", TQDM_DISABLE="1")
     warnings.simplefilter("ignore")
     speed(arguments.cells, arguments.genes, arguments.peaks)
-    replicates(arguments.rounds)
     cortex_links()

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import cellfathom as cf
 from cellfathom import io
-from cellfathom.cli import app, inputs, manifest, outputs, reference
+from cellfathom.cli import app, conditions, inputs, manifest, outputs, reference
 from cellfathom.core import parallel
 
 
@@ -83,6 +83,7 @@ def test_demo_writes_everything(out):
         "result.h5ad",
         "removed_cells.csv",
         "batches.png",
+        *conditions.NAMES,
         *reference.NAMES,
     }
     result = cf.read(out / "result.h5mu")

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
 
 import cellfathom as cf
-from cellfathom.core.markers.sample_test import _fit
+from cellfathom.core.markers import glm
+from cellfathom.core.markers.significance import weighted_log10_q
 
 
 def donors(*, cells=(60, 60), depth=(1_500, 1_500), noise=0.3, paired=False, changed=0, peaks=False, n_features=1_500):
@@ -70,18 +71,50 @@ def test_pairs_find_what_differences_between_donors_hide(tmp_path):
     assert abs(paired["log2_fold_change"][100:].median()) < 0.1  # although the changed features took reads from them
 
 
-@given(st.lists(st.integers(1, 300), min_size=6, max_size=6), st.booleans(), st.sampled_from([0.01, 0.3]))
+@given(st.lists(st.integers(1, 300), min_size=6, max_size=6), st.booleans(), st.sampled_from([0.01, 0.3, 5]))
 def test_the_fit_is_the_maximum_likelihood(counts, paired, dispersion):
     y, exposures = np.array(counts, float), np.array([1, 2, 0.5, 3, 1, 1.5])
-    sides, blocks, out = np.repeat([0, 1], 3), np.tile([0, 1, 2], 2) * paired, np.empty((1, 2))
-    _fit(0, 1, y[None], exposures, sides, blocks, dispersion, out)
+    blocks = np.tile([0, 1, 2], 2) * paired
+    covariates = np.column_stack([[0.3, -1, 0.5, 1, 0.2, -0.6], np.repeat([1, 0], 3)])
+    fitted = glm.fit(y[None], exposures, blocks, covariates, np.array([dispersion]))
+    design = np.column_stack([pd.get_dummies(blocks), covariates]).astype(float)
 
     def cost(means):
         return -2 * stats.nbinom.logpmf(y, 1 / dispersion, 1 / (1 + dispersion * means)).sum()
 
-    best = optimize.minimize(lambda b: cost(exposures * np.exp(b[blocks] + b[3] * (sides == 0))), [4, 4, 4, 0])
-    assert out[0, 0] == pytest.approx(best.fun - cost(y), rel=1e-3, abs=1e-3)
-    assert np.log(out[0, 1]) == pytest.approx(best.x[3], abs=0.01)
+    start = np.linalg.lstsq(design, np.log(y / exposures), rcond=None)[0]
+    best = optimize.minimize(lambda coefficients: cost(exposures * np.exp(design @ coefficients)), start)
+    assert fitted.deviance.item() == pytest.approx(best.fun - cost(y), rel=1e-3, abs=1e-3)
+    assert fitted.effect.item() == pytest.approx(best.x[-1], abs=0.01)
+    means = exposures * np.exp(design @ best.x)
+    hessian = design.T * (means * (1 + dispersion * y) / (1 + dispersion * means) ** 2) @ design
+    assert fitted.log_determinant.item() == pytest.approx(np.linalg.slogdet(hessian)[1], abs=0.05)
+    assert fitted.information.item() == pytest.approx(1 / np.linalg.inv(hessian)[-1, -1], rel=0.03)
+
+
+def test_the_likelihood_of_dispersions_is_scipys():
+    y, dispersions = np.array([0.0, 3, 40, 7, 1, 12]), np.geomspace(1e-3, 2, 6)
+    fitted = glm.fit(y[None], np.ones(6), np.zeros(6, int), np.empty((6, 0)), dispersions)
+    shrinkage = 1 / (1 + dispersions * y.mean())
+    exact = stats.nbinom.logpmf(y[:, None], 1 / dispersions, shrinkage).sum(axis=0) - np.log(y.sum() * shrinkage) / 2
+    assert np.ptp(glm.adjusted_log_likelihood(y[None], fitted, dispersions)[0] - exact) < 0.1
+
+
+@given(st.lists(st.tuples(st.floats(-12, 0), st.floats(0.1, 50)), min_size=2, max_size=30))
+def test_the_weighted_adjustment_is_benjamini_and_hochbergs_of_p_over_its_weight(tests):
+    log10_p, priorities = np.array(tests).T
+    weights = 0.2 + 0.8 * priorities / priorities.mean()
+    expected = np.maximum(stats.false_discovery_control(np.minimum(10**log10_p / weights, 1)), 10**log10_p)
+    np.testing.assert_allclose(10 ** weighted_log10_q(log10_p, priorities), expected, rtol=1e-9)
+
+
+def test_donors_of_very_different_sizes_give_few_false_findings():
+    adata = donors(changed=150)
+    ranks = adata.obs.groupby("donor").cumcount()
+    sizes = adata.obs["donor"].str[-1].map({"0": 4, "1": 12, "2": 60})
+    is_found = treated(adata[ranks < sizes].copy(), sample_key="donor")["log10_q"] < np.log10(0.05)
+    assert is_found[:150].sum() >= 10
+    assert is_found[150:].sum() <= stats.binom.ppf(0.95, is_found.sum(), 0.05)
 
 
 @pytest.mark.parametrize("reference", ["rest", "closest"])

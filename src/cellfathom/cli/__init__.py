@@ -64,6 +64,15 @@ def run(
     batch_from_barcodes: Annotated[
         bool, typer.Option("--batch-from-barcodes", help="Take the sample from the -1, -2 suffixes of cellranger aggr.")
     ] = False,
+    condition: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column of obs with conditions to compare in each cluster.")
+    ] = None,
+    sample: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With --condition, the column of donors or other replicates.")
+    ] = None,
+    control: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The condition to compare the others with. By default the first.")
+    ] = None,
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A saved result whose labels are transferred to the cells.")
     ] = None,

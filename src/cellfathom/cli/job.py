@@ -12,7 +12,7 @@ from ..core.settings import settings
 from ..io.backed import sources_of
 from ..io.reattaching import detach
 from ..store import samples
-from . import inputs, outputs, reference
+from . import conditions, inputs, outputs, reference
 from .console import console, ignore_stops, reporting, step, warn
 from .options import Job, per_modality
 
@@ -30,6 +30,9 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
         sources = [*job.inputs, *filter(None, [job.obs, job.reference])]
         check_output = partial(outputs.check, job.output, sources, overwrite=job.overwrite)
         check_output(outputs.usual_names())
+        conditions.check_options(job)
+        if job.condition is not None:
+            check_output(conditions.NAMES)
         inputs.check(job)
         if (atlas := reference.read(job)) is not None:
             sources += sources_of(atlas)
@@ -43,6 +46,7 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                     store.locate(data, job.feature or ())
                     for column in job.report_obs or ():
                         store.required_column(data, column, "report_obs")
+                    conditions.check_columns(data, job)
                 with step("qc"):
                     pp.qc(
                         data,
@@ -62,9 +66,11 @@ def analyse(job: Job, load: Callable[[Job], store.Data] = inputs.load) -> None:
                     with step("labels"):
                         reference.label(data, atlas, job, layer)
                 _compute(data, job, layer)
+                compared = conditions.compare(data, job, layer)
                 with step("report"), outputs.writing(job.output):
                     title = ", ".join(samples.names_of(job.inputs)[:4]) if job.inputs else "Demo"
                     outputs.write_views(data, stage, title, job.feature or (), job.report_obs or ())
+                    conditions.write(data, compared, job.control, stage)
                     if atlas is not None:
                         reference.write(data, stage)
                 with step("save"), outputs.writing(job.output):

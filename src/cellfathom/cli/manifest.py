@@ -19,6 +19,7 @@ _MARKS = {
     "markers.csv": [b"\xef\xbb\xbf", b"group,", b",qc_flag"],
     "removed_cells.csv": [b"\xef\xbb\xbfbarcode,reason"],
 }
+_FIGURES = ("humap.png", "levels.png", "weights.png", "axes.png", "markers.png", "qc.png")
 _FIGURE_MARKS = [b"Matplotlib version", b"pHYs" + struct.pack(">II", _PIXELS_PER_METRE, _PIXELS_PER_METRE)]
 
 
@@ -51,7 +52,7 @@ def _recognised(folder: Path, files: Collection[str]) -> set[str]:
     result files neither is taken for the run's.
     """
     results = {name for name in files if name.startswith("result.") and _is_result(folder / name)}
-    others = {name for name in files if not name.startswith("result.") and _has_marks(folder / name)}
+    others = {name for name in files if name in (*_MARKS, *_FIGURES) and _has_marks(folder / name)}
     recognised = others | (results if len(results) == 1 else set())
     return recognised if len(recognised) >= _FEWEST_FILES_OF_A_RUN else set()
 

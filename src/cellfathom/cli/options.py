@@ -24,6 +24,9 @@ class Job:
     batch_key: list[str] | None = None
     shared_types: bool = False
     batch_from_barcodes: bool = False
+    condition: str | None = None
+    sample: str | None = None
+    control: str | None = None
     reference: Path | None = None
     reference_labels: list[str] | None = None
     min_counts: list[str] | None = None

@@ -14,7 +14,7 @@ from .. import get, io, pl, store
 from ..explorer import write_report
 from ..pipeline import CLUSTERS
 from ..store.results.contrasts import N_MARKERS, is_marker
-from . import manifest, reference
+from . import conditions, manifest, reference
 
 FIGURES = {
     "humap.png": "humap",
@@ -25,7 +25,16 @@ FIGURES = {
     "qc.png": "qc",
     "batches.png": "batches",
 }
-NAMES = ("result.h5mu", "result.h5ad", "report.html", "markers.csv", "removed_cells.csv", *FIGURES, *reference.NAMES)
+NAMES = (
+    "result.h5mu",
+    "result.h5ad",
+    "report.html",
+    "markers.csv",
+    "removed_cells.csv",
+    *FIGURES,
+    *conditions.NAMES,
+    *reference.NAMES,
+)
 
 
 def check(folder: Path, inputs: Iterable[Path], names: Collection[str], *, overwrite: bool) -> set[str]:

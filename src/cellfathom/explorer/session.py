@@ -11,6 +11,8 @@ import pandas as pd
 from .. import store, tl
 from ..core.markers import contrast as statistics
 from ..core.markers.ranking import ranking
+from ..core.markers.strata import Batches
+from ..steps.covariates import Adjustment
 from ..store.results.annotations import earlier_names, write_names
 from ..store.results.contrasts import statistics_columns
 from .catalogue import Catalogue
@@ -69,11 +71,13 @@ class Session:
     def contrast(self, first: str, second: str) -> list[list[Json]]:
         """The markers of each of two sets of cells against the other, by `tl.contrast`'s tests. Nothing is stored."""
         sides, tables = np.select([self.mask(first), self.mask(second)], [0, 1], -1), []
+        batch_columns = Adjustment.read(self.catalogue.analysis, None, None).batches
         for mod in self._reader.readable():
             values = self._reader.values(mod)
             codes = np.where(values.found.n_detected > 0, sides[mod.rows], -1)
             if np.bincount(codes[codes >= 0], minlength=2).min() >= statistics.FEWEST_IN_GROUP:
-                both = statistics.contrast(values, codes, [0, 1], "rest")
+                batches = Batches(codes, [column.at(mod.rows) for column in batch_columns]) if batch_columns else None
+                both = statistics.contrast(values, codes, [0, 1], "rest", batches)
                 for side, group in enumerate(("first", "second")):
                     order = ranking(both.of(side), "specificity")
                     columns = {"mod": mod.name, "group": group, "feature": mod.adata.var_names[order]}

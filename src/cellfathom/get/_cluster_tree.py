@@ -7,9 +7,12 @@ from .. import store
 from ..core import checks
 from ..core.cluster.tree import leaves
 from ..core.markers.contrast import FEWEST_IN_GROUP, contrast
+from ..core.markers.design import Covariate
 from ..core.markers.ranking import ranking, specificity
+from ..core.markers.strata import Batches
 from ..core.parallel import repeatable
 from ..core.seeds import sample_rows
+from ..steps.covariates import Adjustment
 from ..store.results.clusters import read_tree
 
 _CELLS_A_SIDE = 1_000
@@ -78,9 +81,11 @@ def cluster_tree(
         table[name] = getattr(tree, name)[::-1]
 
     mods = _marker_modalities(data, mod) if n_markers else []
-    layers = store.Defaults(data, result).layers(layer)
+    analysis = store.Defaults(data, result)
+    layers = analysis.layers(layer)
+    batch_columns = Adjustment.read(analysis, None, None).batches if mods else []
     markers = [
-        _markers(mods, layers, [np.isin(clusters, group) for group in pair], n_markers)
+        _markers(mods, layers, batch_columns, [np.isin(clusters, group) for group in pair], n_markers)
         for pair in zip(*sides.values(), strict=True)
     ]
     for number, side in enumerate(sides):
@@ -100,9 +105,13 @@ def _marker_modalities(data: store.Data, name: str | None) -> list[store.Modalit
 
 
 def _markers(
-    mods: list[store.Modality], layers: dict[str, str | None], sides: list[np.ndarray], n_markers: int
+    mods: list[store.Modality],
+    layers: dict[str, str | None],
+    batch_columns: list[Covariate],
+    sides: list[np.ndarray],
+    n_markers: int,
 ) -> list[list[str]]:
-    """The best markers of each of two sides, which are masks over the cells, against the other."""
+    """The best markers of each of two sides, which are masks over the cells, against the other within batches."""
     markers: list[list[str]] = [[], []]
     for mod in mods:
         rng = np.random.default_rng(0)
@@ -114,7 +123,8 @@ def _markers(
         codes = np.where(values.found.n_detected > 0, np.isin(rows, samples[1]), -1)
         if np.bincount(codes[codes >= 0], minlength=2).min() < FEWEST_IN_GROUP:
             continue
-        both = contrast(values, codes, [0, 1], "rest")
+        batches = Batches(codes, [column.at(mod.rows[rows]) for column in batch_columns]) if batch_columns else None
+        both = contrast(values, codes, [0, 1], "rest", batches)
         for number, listed in enumerate(markers):
             statistics = both.of(number)
             best = ranking(statistics, "specificity", n_markers)

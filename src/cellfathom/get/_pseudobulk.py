@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import store
 from ..core.counts.summary import group_sums
-from ..core.markers.replicates import Samples
+from ..core.markers.units import Units
 
 
 def pseudobulk(
@@ -63,20 +63,20 @@ def pseudobulk(
     used = values.found.n_detected > 0
     if mask_obs is not None:
         used &= store.mask(data, mask_obs)[modality.rows]
-    samples = Samples(np.where(used, 0 if groupby is None else columns[groupby].codes, -1), columns[sample_key].codes)
+    samples = Units(np.where(used, 0 if groupby is None else columns[groupby].codes, -1), columns[sample_key].codes)
     if not len(samples.sizes):
         raise ValueError(f"No cell is left to sum. Check `mask_obs`, and that {list(columns)} hold labels.")
 
-    cells = np.flatnonzero(samples.units >= 0)
-    first = cells[np.unique(samples.units[cells], return_index=True)[1]]
+    cells = samples.cells
+    first = cells[np.unique(samples.codes[cells], return_index=True)[1]]
     obs = pd.DataFrame({name: labels[first].remove_unused_categories() for name, labels in columns.items()})
     barcodes = obs.astype(str).agg("_".join, axis=1)
-    obs["n_cells"], sample = samples.sizes, samples.sample[samples.units]
+    obs["n_cells"], sample = samples.sizes, samples.sample[samples.codes]
     for name in data.obs.columns.difference(obs.columns, sort=False):
         own = store.required_column(data, name, "data").iloc[modality.rows]
         if own.iloc[cells].groupby(sample[cells]).nunique(dropna=False).max() == 1:
             obs[name] = own.iloc[first].array
-    sums, var = group_sums(values.matrix, samples.units, len(first)), modality.adata.var
+    sums, var = group_sums(values.matrix, samples.codes, len(first)), modality.adata.var
     return AnnData(
         sums.astype(np.int64) if values.found.scale == "counts" else sums,
         obs=obs.set_axis(barcodes.to_numpy(object)),

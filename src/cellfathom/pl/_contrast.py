@@ -17,6 +17,7 @@ def contrast(
     data: store.Data,
     group: str | Sequence[str] | None = None,
     *,
+    within: str | None = None,
     mod: str | None = None,
     n_features: int | None = None,
     key: str = "contrast",
@@ -34,6 +35,8 @@ def contrast(
         An AnnData or a MuData, after `tl.contrast`.
     group
         The groups whose markers are shown. By default all.
+    within
+        One label of the `within` column of `tl.contrast`, such as a cell type. By default each gets a row.
     mod
         One modality. By default all.
     n_features
@@ -47,7 +50,7 @@ def contrast(
     --------
     >>> ax = cf.pl.contrast(cf.datasets.processed(), mod="rna", show=False)
     """
-    found, made = marker_panels(data, group, mod, n_features, key, ax)
+    found, made = marker_panels(data, group, within, mod, n_features, key, ax)
     for panel, (is_scaled, statistics) in zip(made, found, strict=True):
         shares = np.nan_to_num(statistics.pct_in, nan=100)
         largest = 100 if shares.max() > 50 else max(float(shares.max()), 1e-3)

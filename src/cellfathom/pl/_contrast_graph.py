@@ -13,7 +13,7 @@ from .. import get, store
 from ..core import checks
 from ..core.markers.contrast import Statistics
 from ..core.markers.ranking import specificity
-from ..store.results.contrasts import contrasted, ranked_by, read_contrast
+from ..store.results.contrasts import check_within, contrasted, ranked_by, read_contrast
 from ._figure import INK, Plot, finish, panels, plain
 from ._markers import captions, reference_of
 
@@ -27,6 +27,7 @@ def contrast_graph(
     data: store.Data,
     group: str | Sequence[str],
     *,
+    within: str | None = None,
     mod: str | None = None,
     focus: tuple[float, float] | None = None,
     n_features: int = 12,
@@ -46,6 +47,8 @@ def contrast_graph(
         An AnnData or a MuData, after `tl.contrast`.
     group
         One group, or two. If they were contrasted with each other, each side shows what is higher in its group.
+    within
+        One label of the `within` column of `tl.contrast`, such as a cell type. Needed if there is one.
     mod
         One modality. By default all.
     focus
@@ -62,12 +65,13 @@ def contrast_graph(
     >>> ax = cf.pl.contrast_graph(cf.datasets.processed(), ["0", "1"], mod="rna", show=False)
     """
     checks.whole("n_features", n_features, 0, 40)
+    check_within(data, key, mod, within, is_needed=True)
     groups, mods = [str(name) for name in np.ravel(group)], contrasted(data, key, mod)
     if len(groups) not in (1, 2):
         raise ValueError(f"`group` must be one group or two, not {len(groups)}. For more, use cf.pl.contrast_heatmap.")
     if focus is not None and not 0 <= focus[0] < focus[1]:
         raise ValueError(f"`focus` must be a rising range of -log10 q, such as (5, 20), not {focus!r}.")
-    sides = [_sides(data, modality, groups, key) for modality in mods]
+    sides = [_sides(data, modality, groups, key, within) for modality in mods]
     names = [captions(pd.concat(table.nsmallest(200, "log10_q") for table, _ in own)) for own in sides]
     reaches = [_NAMES + 0.06 * max(map(len, own), default=0) for own in names]
     made = panels(
@@ -87,18 +91,21 @@ def contrast_graph(
     return finish(made, show, return_fig)
 
 
-def _sides(data: store.Data, mod: store.Modality, groups: list[str], key: str) -> list[tuple[pd.DataFrame, str]]:
+def _sides(
+    data: store.Data, mod: store.Modality, groups: list[str], key: str, within: str | None
+) -> list[tuple[pd.DataFrame, str]]:
     """Each group's rows of `get.contrast`, with the `merit` by which they are named, and a title."""
-    entry, found = read_contrast(data, mod, key)[0], []
+    entry, found = read_contrast(data, mod, key, within)[0], []
+    place = "" if within is None else f" in {within}"
     for name, other in zip(groups, groups[::-1], strict=True):
         is_reference = name == entry["params"]["reference"] and name != other
-        table = get.contrast(data, other if is_reference else name, mod=mod.name, key=key)
+        table = get.contrast(data, other if is_reference else name, within=within, mod=mod.name, key=key)
         against = other if is_reference else reference_of(entry, name)
         statistics = Statistics(*(table[column].to_numpy() for column in Statistics._fields))
         statistics = statistics.reversed() if is_reference else statistics
         merit = specificity(statistics) if ranked_by(entry["params"]) == "specificity" else 0
         table = table.assign(t=statistics.t, merit=merit)
-        found.append((table[table["t"] >= 0] if against == other else table, f"{name} against {against}"))
+        found.append((table[table["t"] >= 0] if against == other else table, f"{name} against {against}{place}"))
     return found
 
 

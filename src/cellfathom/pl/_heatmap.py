@@ -18,6 +18,7 @@ def contrast_heatmap(
     data: store.Data,
     group: str | Sequence[str] | None = None,
     *,
+    within: str | None = None,
     mod: str | None = None,
     n_features: int | None = None,
     key: str = "contrast",
@@ -33,7 +34,7 @@ def contrast_heatmap(
     --------
     >>> ax = cf.pl.contrast_heatmap(cf.datasets.processed(), mod="rna", show=False)
     """
-    found, made = marker_panels(data, group, mod, n_features, key, ax)
+    found, made = marker_panels(data, group, within, mod, n_features, key, ax)
     for panel, (_, statistics) in zip(made, found, strict=True):
         t, limit = statistics.t, max(float(np.quantile(np.abs(statistics.t), 0.98)), 2)
         edges = np.arange(t.shape[0] + 1) - 0.5, np.arange(t.shape[1] + 1) - 0.5

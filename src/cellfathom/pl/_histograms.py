@@ -9,7 +9,7 @@ from .. import get, store
 from ..core import checks
 from ..core.markers.ranking import ranking
 from ..store.palette import PALETTE
-from ..store.results.contrasts import MODES, contrasted, contrasted_groups, ranked_by, read_contrast
+from ..store.results.contrasts import MODES, check_within, contrasted, contrasted_groups, ranked_by, read_contrast
 from ._figure import Plot, finish, panels, plain
 from ._markers import captions, reference_of
 
@@ -19,6 +19,7 @@ def histograms(
     group: str,
     features: str | Sequence[str] | None = None,
     *,
+    within: str | None = None,
     mod: str | None = None,
     n_features: int = 4,
     n_bins: int = 25,
@@ -39,6 +40,8 @@ def histograms(
         The group.
     features
         The features to show. By default the best markers.
+    within
+        One label of the `within` column of `tl.contrast`, such as a cell type. Needed if there is one.
     mod
         One modality. By default all.
     n_features
@@ -56,9 +59,10 @@ def histograms(
     8
     """
     checks.whole("n_bins", n_bins)
+    check_within(data, key, mod, within, is_needed=True)
     group, mods = str(group), {modality.name: modality for modality in contrasted(data, key, mod)}
-    markers = get.contrast(data, group, mod=mod, n_features=n_features, key=key)
-    entries = {name: read_contrast(data, modality, key) for name, modality in mods.items()}
+    markers = get.contrast(data, group, within=within, mod=mod, n_features=n_features, key=key)
+    entries = {name: read_contrast(data, modality, key, within) for name, modality in mods.items()}
     if features is None:
         titles, chosen = captions(markers), []
         for name in markers["mod"].unique():
@@ -75,6 +79,9 @@ def histograms(
     )
     params = next(iter(entries.values()))[0]["params"]
     labels, reference = contrasted_groups(data, params), params["reference"]
+    if within is not None:
+        labels = labels.copy()
+        labels[store.labels(data, params["within"], "within") != str(within)] = np.nan
     sides = labels == group, (labels != group) & labels.notna() if reference in MODES else labels == reference
 
     made = panels(len(chosen), ax, size=(2.9, 2.4), columns=4)

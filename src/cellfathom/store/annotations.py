@@ -115,7 +115,7 @@ def _withdraw_rankings(data: Data, groupby: str) -> None:
     """Remove the markers in scanpy's format of groups that are being replaced. scanpy would still show them."""
     for mod in modalities(data):
         for key, entry in entries_by(mod.adata, "tl.contrast").items():
-            if entry["params"]["groupby"] == groupby:
+            if groupby in (entry["params"]["groupby"], entry["params"].get("within")):
                 mod.adata.uns[key] = {name: part for name, part in entry.items() if name not in _RANKINGS}
 
 

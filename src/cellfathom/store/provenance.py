@@ -129,6 +129,10 @@ class Provenance:
             self.labels(name, "batch_key")
         return batches.codes(self.data, batch_key, complete=complete)
 
+    def numbers(self, key: str) -> None:
+        """Name a numeric column of the whole object's `obs`, also for a result that is stored in a modality."""
+        self._add_cells("input", "numbers", self._mod, key)
+
     def column(self, key: Any, role: Role = "input") -> None:
         """Name a column of `obs` whose very values count. An argument that names no column is passed over."""
         if isinstance(key, str) and self._mod is None:

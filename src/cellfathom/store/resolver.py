@@ -160,7 +160,7 @@ class Result(Mapping[str, Any]):
             if parent["id"] != source.fingerprint:
                 return Staleness(f"{source.describe()} has changed, as it was computed again", (self.made_by,))
         for source in inputs:
-            if source.slot in ("obsm", "obsp", "obs", "groups") and not self.holds(source):
+            if source.slot in ("obsm", "obsp", "obs", "groups", "numbers") and not self.holds(source):
                 change = "holds groups that have changed" if source.slot == "groups" else "has changed since"
                 return Staleness(f"{source.describe()} {change}", (self.made_by,))
         return None
@@ -222,6 +222,6 @@ def columns_used(data: Data) -> set[str]:
     names = set()
     for mod in (None, *(mod for mod in modalities(data) if mod.adata is not data)):
         for result in find_all(data, mod=mod):
-            for source in (*result.named("obs"), *result.named("groups")):
+            for source in (*result.named("obs"), *result.named("groups"), *result.named("numbers")):
                 names.add(f"{mod.name}:{source.name}" if mod and source.role == "output" else source.name)
     return names

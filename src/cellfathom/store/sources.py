@@ -15,7 +15,7 @@ from .containers import Data, Modality
 from .fingerprints import column_hashes
 
 Role: TypeAlias = Literal["input", "context", "output"]
-Slot: TypeAlias = Literal["result", "layer", "obsm", "obsp", "obs", "groups", "seed"]
+Slot: TypeAlias = Literal["result", "layer", "obsm", "obsp", "obs", "groups", "numbers", "seed"]
 
 
 class Source(NamedTuple):
@@ -23,7 +23,8 @@ class Source(NamedTuple):
 
     A change to an `input` makes the result stale. `context` only gave it defaults or a selection of cells, and an
     `output` is a slot that it wrote. `mod` is empty for the object that holds the result. The slot `groups` is a
-    column of `obs` that counts as unchanged while its groups keep their cells, whatever they are called.
+    column of `obs` that counts as unchanged while its groups keep their cells, whatever they are called. The
+    slot `numbers` is a column of the whole object's `obs`, at the cells of the object that holds the result.
     """
 
     role: Role
@@ -35,6 +36,7 @@ class Source(NamedTuple):
     def describe(self) -> str:
         """The slot as a user would type it."""
         slots = {"result": repr(self.name), "groups": f"obs[{self.name!r}]", "layer": f"layer {self.name!r}"}
+        slots["numbers"] = slots["groups"]
         text = "X" if (self.slot, self.name) == ("layer", "") else slots.get(self.slot, f"{self.slot}[{self.name!r}]")
         return f"{text} of {self.mod!r}" if self.mod else text
 
@@ -59,7 +61,9 @@ def cell_hashes(data: Data, mod: Modality | None, slot: Slot, name: str) -> np.n
             return None
         points = holder.obsm[name]
         return row_hashes(points.toarray() if sparse.issparse(points) else points)
-    values = column(holder, name)
+    values = column(data if slot == "numbers" else holder, name)
+    if slot == "numbers" and values is not None and mod is not None:
+        values = values.iloc[mod.rows]
     return None if values is None else column_hashes(values)
 
 

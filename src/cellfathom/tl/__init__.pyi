@@ -1,3 +1,4 @@
+from ._abundance import abundance as abundance
 from ._cluster import cluster as cluster
 from ._contiguity import contiguity as contiguity
 from ._contrast import contrast as contrast

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from .. import store
 from ..core import checks
 from ..core.counts.values import Values
-from ..core.markers import contrast as statistics
-from ..core.markers.contrast import FEWEST_IN_GROUP
+from ..core.markers.comparisons import tests_reads
 from ..core.markers.ranking import RANKINGS, RankBy
-from ..core.markers.replicates import FEWEST_IN_SAMPLE, FEWEST_SAMPLES, Samples
 from ..core.parallel import repeatable
+from ..steps.comparisons import Comparisons, Question
+from ..steps.covariates import Adjustment
 from ..store.results.contrasts import MODES, N_MARKERS, keep_markers, write_contrast
 
 
@@ -27,7 +27,10 @@ def contrast(
     groups: str | Sequence[str] | None = None,
     reference: str | ArrayLike = "rest",
     mask_obs: str | ArrayLike | None = None,
+    within: str | None = None,
     sample_key: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    batch_key: store.BatchKey = None,
     layer: store.PerModality[str] = None,
     rank_by: RankBy = "specificity",
     n_markers: int | None = N_MARKERS,
@@ -56,9 +59,17 @@ def contrast(
         finds what is unique to a group. If `groupby` is a mask, `"rest"` or a second mask.
     mask_obs
         Use only these cells, such as one cell type in which to compare conditions.
+    within
+        A column of `obs`, such as the cell types. The groups are compared anew among the cells of each of its labels.
     sample_key
         The column of `obs` that names each cell's donor or other biological replicate. Then t, p and the fold change
         come from each sample's summed counts, paired if the samples hold both groups. Each side needs two samples.
+    covariates
+        With `sample_key`, columns of `obs` that describe the samples, to adjust for. Numbers such as age enter as a
+        slope, and all else as labels. One that cannot be told from the groups is refused.
+    batch_key
+        One or several columns of `obs`. Cells are then compared within each batch, and samples are adjusted for it. By
+        default the batch that `pp.reduce` was given, unless it coincides with the groups. `[]` asks for none.
     layer
         The layer to read, or a mapping from modality to layer. By default the one that earlier steps read, or else X.
     rank_by
@@ -86,15 +97,24 @@ def contrast(
     >>> cf.tl.contrast(mdata, mdata.obs["time"] > 0.5, reference=mdata.obs["time"] < -0.5, sample_key="batch")
     >>> mdata["rna"].uns["contrast"]["design"].tolist()
     ['3 pairs', '3 pairs']
+    >>> study = cf.datasets.simulate_study()
+    >>> cf.tl.contrast(study, "condition", reference="control", within="cell_type", sample_key="donor")
+    >>> cf.get.contrast(study, n_features=1)["within"].tolist()
+    ['type 0', 'type 1', 'type 2', 'type 3', 'type 4', 'type 5']
     """
     checks.whole("n_markers", n_markers)
     checks.one_of("rank_by", rank_by, RANKINGS)
+    if covariates is not None and np.size(covariates) and sample_key is None:
+        raise ValueError("`covariates` describe samples, so they need `sample_key`. Between cells, use `batch_key`.")
+    if within is not None and (not isinstance(within, str) or (isinstance(groupby, str) and within == groupby)):
+        raise ValueError("`within` must name a column of obs other than `groupby`. For a mask, use `mask_obs`.")
     data = data.copy() if copy else data
     mods, keys = store.modalities(data), store.Keys.of(data, key_added, "contrast")
     for mod in mods:
         store.Keys.claim(mod.adata, key_added, "contrast", "tl.contrast")
     holding = store.COUNTS if sample_key is not None else store.UNSCALED
-    layers = store.Defaults.behind_column(data, groupby).layers(layer, mods, holding=holding)
+    analysis = store.Defaults.behind_column(data, within or groupby)
+    layers = analysis.layers(layer, mods, holding=holding)
     grouping, against = _grouping(data, groupby, reference, mask_obs)
     column = groupby if isinstance(groupby, str) and mask_obs is None else keys.part("group")
     copied_from = groupby if isinstance(groupby, str) and groupby != column else None
@@ -102,52 +122,52 @@ def contrast(
     wanted = _positions(names, list(names) if groups is None else np.ravel(groups).tolist(), "groups")
     if against not in MODES:
         wanted = np.setdiff1d(wanted, _positions(names, [against], "reference"))
-    donors = None if sample_key is None else store.labels(data, sample_key, "sample_key").codes
+    adjustment = Adjustment.read(analysis, covariates, batch_key)
+    subsets = None if within is None else store.labels(data, within, "within")
+    samples = None if sample_key is None else store.labels(data, sample_key, "sample_key")
+    question = Question(grouping, wanted, against, subsets, samples, adjustment)
+    if samples is not None:
+        adjustment.check_describes_samples(question.parts, samples)
 
     measured = store.Provenance(data).nonzero_values(mods, layers)
-    results: list[tuple[store.Modality, statistics.Statistics, list[str], dict[str, Any], dict[str, Any]]] = []
+    results = []
     for mod in mods:
         if mod.name not in measured:
             continue
         values = measured[mod.name]
-        _check_scale(values, mod.name, sums=donors is not None)
-        codes, samples = np.where(values.found.n_detected > 0, grouping.codes[mod.rows], -1), None
-        if donors is not None:
-            codes = np.where(donors[mod.rows] >= 0, codes, -1)
-            samples = Samples(codes, donors[mod.rows])
-        rivals = _rivals(codes, names, wanted, against, samples, mod.name)
+        _check_scale(values, mod.name, sums=samples is not None)
+        comparisons = Comparisons(question, values, mod.rows, mod.name)
         params = {
             "groupby": column,
             "copied_from": copied_from,
             "reference": against,
+            "within": within,
             "sample_key": sample_key,
-            "method": "pseudobulk" if samples else "quasi-poisson" if statistics.tests_reads(values) else "t-test",
+            **adjustment.params,
+            "method": "pseudobulk" if samples is not None else "quasi-poisson" if tests_reads(values) else "t-test",
             "layer": layers[mod.name],
             "values": values.found.scale,
             "rank_by": rank_by,
             "n_markers": n_markers,
         }
-        contents = {"skipped": names[np.setdiff1d(wanted, list(rivals))].to_numpy(object)}
-        if samples:
-            contents["design"] = np.array([_in_words(samples, *item) for item in rivals.items()], dtype=object)
-        found = statistics.against_rivals(values, codes, rivals, samples)
-        results.append((mod, found, list(names[list(rivals)]), params, contents))
+        results.append((mod, comparisons.test(), params, comparisons.contents()))
 
     if isinstance(groupby, str) and mask_obs is None:
         store.refresh_copies(data, column, grouping, share=True)
     else:
         store.write_obs(data, column, grouping, share=True)
-    for mod, found, tested, params, contents in results:
+    for mod, statistics, params, contents in results:
         provenance = store.Provenance(data).of_modality(mod)
         provenance.values_read(mod, layers[mod.name], measured[mod.name])
         provenance.labels(copied_from or column, within=column if copied_from else None)
-        if sample_key is not None:
-            provenance.labels(sample_key, "sample_key")
+        for label_column in filter(None, [within, sample_key]):
+            provenance.labels(label_column)
+        adjustment.record(provenance)
         for name in (column, mask_obs):
             provenance.column(name, "context")
         if key_added is None:
             keep_markers(data, mod, keys.uns, params, all_groups=groups is None)
-        write_contrast(provenance, mod, keys.uns, found, tested, params, **contents)
+        write_contrast(provenance, mod, keys.uns, statistics, params, contents)
     return data if copy else None
 
 
@@ -183,7 +203,7 @@ def _positions(names: pd.Index, wanted: list[str], argument: str) -> np.ndarray:
 
 
 def _check_scale(values: Values, mod: str, *, sums: bool) -> None:
-    if sums and not (values.found.is_linear or statistics.tests_reads(values)):
+    if sums and not (values.found.is_linear or tests_reads(values)):
         raise ValueError(
             f"`sample_key` sums counts, but modality {mod!r} holds {values.found.scale} values. "
             f"Name the layer that holds its counts, as in layer={{{mod!r}: 'counts'}}."
@@ -194,41 +214,3 @@ def _check_scale(values: Values, mod: str, *, sums: bool) -> None:
             "For those, name a `layer` of counts or logged values.",
             stacklevel=4,
         )
-
-
-def _rivals(
-    codes: np.ndarray, names: pd.Index, wanted: np.ndarray, against: str, samples: Samples | None, mod: str
-) -> dict[int, list[np.ndarray]]:
-    """For each group that can be tested, what it is tested against, as masks over the groups."""
-    sizes, alone = np.bincount(codes[codes >= 0], minlength=len(names)), np.eye(len(names), dtype=bool)
-
-    def usable(group: int) -> list[np.ndarray]:
-        others = ~alone[group]
-        options = [others] if against == "rest" else alone[others if against == "closest" else names == against]
-        return [
-            rival
-            for rival in options
-            if min(sizes[group], sizes @ rival) >= FEWEST_IN_GROUP
-            and (samples is None or samples.design(alone[group], rival).is_replicated)
-        ]
-
-    rivals = {group: found for group in wanted.tolist() if (found := usable(group))}
-    need = f"{FEWEST_SAMPLES} samples of {FEWEST_IN_SAMPLE} or more cells" if samples else f"{FEWEST_IN_GROUP} cells"
-    if not rivals:
-        problem, remedy = "There is nothing to contrast", "Choose other groups."
-        if samples:
-            problem, remedy = "There are no replicates", "Without `sample_key`, features can be ranked but not tested."
-            sizes = np.bincount(samples.group[samples.sizes >= FEWEST_IN_SAMPLE], minlength=len(names))
-        raise ValueError(
-            f"{problem} in modality {mod!r}: a group and its reference each need at least {need}, and the groups "
-            f"have {dict(zip(names[:20], sizes.tolist(), strict=False))}. {remedy}"
-        )
-    if skipped := list(names[np.setdiff1d(wanted, list(rivals))]):
-        warnings.warn(f"Skipped in {mod!r}, for having fewer than {need} on one side: {skipped}.", stacklevel=4)
-    return rivals
-
-
-def _in_words(samples: Samples, group: int, rivals: list[np.ndarray]) -> str:
-    designs = (samples.design(np.arange(len(rival)) == group, rival) for rival in rivals)
-    words = (f"{len(d.ours)} pairs" if d.paired else f"{len(d.ours)} against {len(d.theirs)}" for d in designs)
-    return ", ".join(dict.fromkeys(words))

@@ -23,7 +23,7 @@ class Reads(NamedTuple):
     """Each feature's reads in some cells, those cells' exposure, and the variance of the reads over their mean."""
 
     counts: np.ndarray
-    exposure: float
+    exposure: float | np.ndarray
     dispersion: np.ndarray
 
     def rate(self) -> np.ndarray:
@@ -50,11 +50,11 @@ def counted_reads(first: CountMoments, second: CountMoments) -> tuple[Reads, Rea
     exposure = first.exposure + second.exposure
     rate = total / exposure
     n_cells = first.n + second.n
-    pooled = (_scatter(first, rate) + _scatter(second, rate)) / total * n_cells / (n_cells - 1)
+    pooled = (scatter(first, rate) + scatter(second, rate)) / total * n_cells / (n_cells - 1)
 
     def reads(side: CountMoments) -> Reads:
         counts = np.maximum(side.linear, 0)
-        own = _scatter(side, counts / side.exposure) / np.maximum(counts, 1) * side.n / (side.n - 1)
+        own = scatter(side, counts / side.exposure) / np.maximum(counts, 1) * side.n / (side.n - 1)
         # Variance beyond Poisson's grows with depth, as in a negative binomial.
         relative_depth = side.exposure_squared / side.exposure * exposure / sum(one.exposure_squared for one in sides)
         shared = 1 + np.maximum(pooled - 1, 0) * relative_depth
@@ -63,7 +63,7 @@ def counted_reads(first: CountMoments, second: CountMoments) -> tuple[Reads, Rea
     return reads(first), reads(second)
 
 
-def _scatter(sums: CountMoments, rate: np.ndarray) -> np.ndarray:
+def scatter(sums: CountMoments, rate: np.ndarray) -> np.ndarray:
     """The sum of squared differences between the counts and this rate times each cell's exposure."""
     return sums.counts_squared + rate * (rate * sums.exposure_squared - 2 * sums.counts_by_exposure)
 
@@ -75,38 +75,24 @@ def holds_counts(values: Values) -> bool:
 
 
 @dataclass(frozen=True)
-class ReadModel:
-    """Each cell's exposure and, if the matrix still holds counts, each feature's dispersion between all cells."""
+class DetectionModel:
+    """Each cell's exposure, for binarised or normalised peaks, whose reads are inferred from detection alone."""
 
     exposures: np.ndarray
-    dispersion: np.ndarray | None
 
     @classmethod
-    def of_counts(cls, values: Values, total: CountMoments) -> ReadModel:
-        """The dispersion is about one common rate: 2 where insertions come in pairs, and at least 1."""
-        scatter = _scatter(total, total.linear / total.exposure)
-        return cls(values.exposures, np.maximum(scatter / np.maximum(total.linear, 1), 1))
-
-    @classmethod
-    def of_detection(cls, values: Values, tested: np.ndarray, total: Moments) -> ReadModel:
-        """For binarised or normalised peaks, fitted to the `tested` cells, whose sums are `total`."""
+    def of(cls, values: Values, tested: np.ndarray, total: Moments) -> DetectionModel:
+        """Fitted to the `tested` cells, whose sums are `total`."""
         n_detected = values.found.n_detected
         exposures = n_detected / n_detected[tested].mean()
         for _ in range(4):
             rates = _unsaturate(total.detected / total.n, exposures[tested])
             exposures = _unsaturate(n_detected / len(rates), rates)
-        return cls(exposures, None)
-
-    @property
-    def by_detection(self) -> bool:
-        """Whether the values are binarised or normalised peaks, whose reads are inferred from detection alone."""
-        return self.dispersion is None
+        return cls(exposures)
 
     def reads(self, cells: np.ndarray, sums: np.ndarray) -> Reads:
-        """The reads of some cells, from the sums of their counts or, `by_detection`, their numbers of non-zeros."""
+        """The reads of some cells, from their numbers of non-zeros."""
         exposures = self.exposures[cells]
-        if self.dispersion is not None:
-            return Reads(np.maximum(sums, 0), exposures.sum(), self.dispersion)
         rates = _unsaturate(sums / len(exposures), exposures)
         per_cell = np.clip(rates * exposures.mean(), 1e-9, 30)
         return Reads(rates * exposures.sum(), exposures.sum(), np.expm1(per_cell) / per_cell)

@@ -1,76 +1,106 @@
-"""Samples as replicates: which of them a contrast can use, and their summed counts."""
+"""Pseudobulk: each sample's summed counts on both sides of a contrast, made ready for the test between samples."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..counts.summary import group_sums
+from ..counts.summary import CountMoments, group_sums
 from ..counts.values import Values
 from ..linalg import members_of
-from .count_test import ReadModel
-from .sample_test import sample_test
+from .count_test import DetectionModel, scatter
+from .design import Design, Samples
+from .panels import Panels
+from .sample_test import SampleTest, sample_test
 
-FEWEST_IN_SAMPLE = 3
-"""Cells that a sample needs on one side of a contrast, to count on that side."""
-FEWEST_SAMPLES = 2
-
-
-class Design(NamedTuple):
-    """The samples on each side of a contrast. If paired, both sides list the same."""
-
-    ours: np.ndarray
-    theirs: np.ndarray
-    paired: bool
-
-    @property
-    def is_replicated(self) -> bool:
-        """Whether both sides have enough samples to test."""
-        return min(len(self.ours), len(self.theirs)) >= FEWEST_SAMPLES
+_MOST_TO_NORMALISE = 1_000
+_FEWEST_TO_NORMALISE = 20
 
 
-class Samples:
-    """The cells of each group in each sample, called a unit. Cells with a negative code in either are in none."""
-
-    def __init__(self, groups: np.ndarray, samples: np.ndarray) -> None:
-        known, n_samples = (groups >= 0) & (samples >= 0), max(int(samples.max()) + 1, 1)
-        self.units = np.full(len(groups), -1)
-        present, self.units[known] = np.unique(
-            groups[known].astype(np.int64) * n_samples + samples[known], return_inverse=True
-        )
-        self.group, self.sample = np.divmod(present, n_samples)
-        self.sizes = np.bincount(self.units[known], minlength=len(present))
-
-    def design(self, ours: np.ndarray, theirs: np.ndarray) -> Design:
-        """For two masks over the groups: paired if at least half of the smaller side's samples are on both."""
-        first, second = (
-            np.flatnonzero(np.bincount(self.sample, self.sizes * side[self.group]) >= FEWEST_IN_SAMPLE)
-            for side in (ours, theirs)
-        )
-        both = np.intersect1d(first, second)
-        if len(both) >= max(FEWEST_SAMPLES, min(len(first), len(second)) / 2):
-            return Design(both, both, True)
-        return Design(first, second, False)
-
-
-class Pseudobulk:
+class CountPseudobulk:
     """Every unit's counts, from one pass, ready for any contrast between groups."""
 
-    def __init__(self, values: Values, model: ReadModel, samples: Samples) -> None:
-        self._model, self._samples = model, samples
-        self._sums = group_sums(values.matrix, samples.units, len(samples.sizes), detection=model.by_detection)
-        self._cells = members_of(samples.units, len(samples.sizes))
+    def __init__(self, values: Values, samples: Samples, panels: Panels | None) -> None:
+        self._samples = samples
+        self._counts = np.maximum(group_sums(values.matrix, samples.codes, len(samples)), 0)
+        self._exposures = samples.totals(values.exposures)
+        self._squared_exposures = samples.totals(values.exposures**2)
+        self._measured = None if panels is None else samples.crosstab(panels.batches, values.exposures) @ panels.has
 
-    def test(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """t, its degrees of freedom and the log2 fold change, between two masks over the groups."""
-        design, reads = self._samples.design(ours, theirs), []
-        for side, members in ((ours, design.ours), (theirs, design.theirs)):
-            for sample in members:
-                units = np.flatnonzero(side[self._samples.group] & (self._samples.sample == sample))
-                cells = np.concatenate([self._cells[unit] for unit in units])
-                reads.append(self._model.reads(cells, self._sums[units].sum(axis=0)))
+    def test(self, sides: tuple[np.ndarray, np.ndarray], ours: CountMoments, theirs: CountMoments) -> SampleTest:
+        """The test between two masks over the groups, whose cells have these sums."""
+        samples = self._samples
+        design = samples.design(*sides)
+        observed, expected = self._within_samples(sides[0], ours) + self._within_samples(sides[1], theirs)
         # In units of the noise between cells, so that ten reads in one cell do not weigh as ten cells.
+        dispersion = np.maximum(observed / np.maximum(expected, 1e-9), 1)
+        counts = samples.rows(self._counts, design, *sides).T / dispersion[:, None]
+        exposures = samples.rows(self._exposures if self._measured is None else self._measured, design, *sides).T
+        return sample_test(counts, exposures * _size_factors(counts, exposures, design), design)
+
+    def _within_samples(self, side: np.ndarray, sums: CountMoments) -> np.ndarray:
+        """The scatter of one side's cells about their own sample's rate, and what it would be for Poisson counts."""
+        exposures = self._samples.by_sample(self._exposures, side)
+        present = exposures > 0
+        exposures = exposures[present]
+        squared_exposures = self._samples.by_sample(self._squared_exposures, side)[present]
+        counts = self._samples.by_sample(self._counts, side)[present]
+        rate = sums.linear / sums.exposure
+        between_samples = squared_exposures @ (counts / exposures[:, None] - rate) ** 2
+        return np.array([scatter(sums, rate) - between_samples, (1 - squared_exposures / exposures**2) @ counts])
+
+
+class DetectionPseudobulk:
+    """The same for binarised or normalised peaks, whose reads are inferred from detection."""
+
+    def __init__(self, values: Values, samples: Samples, model: DetectionModel) -> None:
+        self._samples = samples
+        self._model = model
+        self._detected = group_sums(values.matrix, samples.codes, len(samples), detection=True)
+        self._cells = members_of(samples.codes, len(samples))
+
+    def test(self, sides: tuple[np.ndarray, np.ndarray]) -> SampleTest:
+        """The test between two masks over the groups."""
+        samples = self._samples
+        design = samples.design(*sides)
+        reads = []
+        for side, members in zip(sides, (design.ours, design.theirs), strict=True):
+            for sample in members:
+                units = np.flatnonzero(side[samples.group] & (samples.sample == sample))
+                cells = np.concatenate([self._cells[unit] for unit in units])
+                reads.append(self._model.reads(cells, self._detected[units].sum(axis=0)))
         dispersion = sum(one.dispersion for one in reads) / len(reads)
         counts = np.column_stack([one.counts / dispersion for one in reads])
-        return sample_test(counts, np.array([one.exposure for one in reads]), len(design.ours), design.paired)
+        exposures = np.array([one.exposure for one in reads])
+        return sample_test(counts, exposures * _size_factors(counts, exposures, design), design)
+
+
+def _size_factors(counts: np.ndarray, exposures: np.ndarray, design: Design) -> np.ndarray:
+    """Factors on the samples' exposures by which the typical abundant feature is unchanged.
+
+    This is DESeq2's median of ratios, among the features that differ least between the sides, so that many changes in
+    one direction do not shift all others. A small panel is left as it is.
+    """
+    exposures = np.broadcast_to(exposures, counts.shape)
+    complete = np.flatnonzero((exposures > 0).all(axis=1))
+    abundant = complete[np.argsort(-counts[complete].sum(axis=1), kind="stable")[:_MOST_TO_NORMALISE]]
+    factors = np.ones(counts.shape[1])
+    if len(abundant) < _FEWEST_TO_NORMALISE:
+        return factors
+    counts = counts[abundant]
+    exposures = exposures[abundant]
+    ratios = np.log((counts[:, design.is_ours].sum(axis=1) + 0.5) / (counts[:, ~design.is_ours].sum(axis=1) + 0.5))
+    steady = np.ones(len(counts), dtype=bool)
+    for _ in range(3):
+        distances = np.abs(ratios - np.median(ratios[steady]))
+        steady = distances <= 3.5 * np.median(distances[steady])
+    counts = counts[steady]
+    exposures = exposures[steady]
+    expected = (counts / exposures).mean(axis=1, keepdims=True) * exposures
+    for sample, is_deep in enumerate(expected.T >= 10):
+        if is_deep.sum() >= _FEWEST_TO_NORMALISE:
+            # A Poisson count's median lies 1/6 below its mean.
+            factors[sample] = np.median((counts[is_deep, sample] + 1 / 6) / expected[is_deep, sample])
+        else:
+            factors[sample] = np.nan
+    is_known = ~np.isnan(factors)
+    return np.where(is_known, factors, np.median(factors[is_known]) if is_known.any() else 1)

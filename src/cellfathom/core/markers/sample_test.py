@@ -1,133 +1,113 @@
-"""A moderated quasi-likelihood test on a few samples' counts, in the manner of edgeR and limma.
+"""A negative binomial likelihood ratio test on a few samples' counts, with empirical Bayes dispersions.
 
-Counts are negative binomial with one dispersion for all features, times a factor for each feature. A few samples say
-little about that factor, so it is drawn towards those of features with similar counts. Working on the counts and not on
-their logarithms keeps the test unbiased when one side has far fewer reads.
+The model is that of DESeq2 and edgeR. They test at one estimate of each feature's dispersion, which a few samples leave
+very uncertain. Here the p-value is averaged over the dispersion's posterior, as limma's moderated t does for normal
+data. The prior is learnt from features of similar abundance.
 """
 
 from __future__ import annotations
 
-import numpy as np
-from scipy import optimize, special
+from typing import NamedTuple
 
-from ..parallel import kernel, over_rows
+import numpy as np
+from scipy import interpolate, special
+
+from . import glm
+from .design import Design
 
 FEWEST_READS = 5
-_FEWEST_TO_NORMALISE, _MOST_TO_CALIBRATE, _PER_BIN, _MOST_BINS = 20, 1_000, 400, 20
-_MOST_PRIOR_DF = 30.0
-"""However alike the features look, one whose samples disagree wildly is still heard."""
+
+_FITTED = np.linspace(np.log(1e-4), np.log(8), 11)
+"""The log dispersions at which the model is fitted."""
+_GRID = np.linspace(_FITTED[0], _FITTED[-1], 91)
+"""Those to which the fits are interpolated."""
+_SPLINES = interpolate.CubicSpline(_FITTED, np.eye(len(_FITTED)))
+_AT_GRID = _SPLINES(_GRID).T
+_AT_RAISED = _SPLINES(np.minimum(_GRID + np.log1p(special.expit(_GRID) / 2), _FITTED[-1])).T
+"""Samples' rates have a longer upper tail than the model's gamma distribution. If they are log-normal, a fitted
+dispersion d falls short by about d squared over 2. So the test raises it by that, but by half at most."""
 
 
-def sample_test(
-    counts: np.ndarray, exposures: np.ndarray, n_first: int, paired: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """t, its degrees of freedom and the log2 fold change of the first `n_first` columns against the others.
+def _normal_on_grid(centre: np.ndarray | float, width: float) -> np.ndarray:
+    return special.softmax(-0.5 * ((_GRID - centre) / width) ** 2, axis=-1)
 
-    `counts` is features by samples. If `paired`, column i and column `n_first + i` are one sample. Features with too
-    few reads to test get a t of NaN.
+
+_COMPONENTS = _normal_on_grid(_GRID[::6, None], 0.7)
+"""A prior is a mixture of these log-normal distributions, so it is smooth, and never sure of one dispersion."""
+_VAGUE_MIXTURE = special.softmax(-0.5 * ((_GRID[::6] - np.log(0.05)) / 2) ** 2)
+_VAGUE_FEATURES = 3
+"""Each prior is drawn towards the vague one by the weight of this many features. That matters for small panels."""
+_FEATURES_PER_PRIOR = 500
+_MOST_PRIORS = 10
+_EM_STEPS = 30
+
+
+class SampleTest(NamedTuple):
+    """Arrays over features. `z` is the normal score of the two-sided p, with the sign of the change.
+
+    `precision` is one over a sample's squared coefficient of variation. It tells how well a change could be seen, and
+    not whether there is one.
     """
-    totals, columns = counts.sum(axis=1), np.arange(len(exposures))
-    sides, blocks = (columns >= n_first).astype(np.int64), columns % n_first * paired
-    df = len(columns) - int(blocks.max()) - 2
+
+    z: np.ndarray
+    log2_fold_change: np.ndarray
+    standard_error: np.ndarray
+    dispersion: np.ndarray
+    precision: np.ndarray
+
+
+def sample_test(counts: np.ndarray, exposures: np.ndarray, design: Design) -> SampleTest:
+    """Test the design's first side against its second.
+
+    `counts` is features by samples, scaled so that sampling alone would make them Poisson. `exposures` has a row for
+    each feature, or one for all, and is 0 where a feature was not measured. A feature with too few reads, or that one
+    side has not measured, gets a z of NaN and a fold change of 0.
+    """
+    exposures = np.broadcast_to(exposures, counts.shape)
+    is_ours = design.is_ours
+    smaller_side = np.minimum(exposures[:, is_ours].sum(axis=1), exposures[:, ~is_ours].sum(axis=1))
+    totals = np.where(smaller_side > 0, counts.sum(axis=1), 0)
     rows = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals >= FEWEST_READS)]
-    t, total_df, fold = np.full(len(counts), np.nan), np.full(len(counts), float(df)), np.zeros(len(counts))
+    result = SampleTest(*np.full((len(SampleTest._fields), len(counts)), np.nan))
+    result.log2_fold_change[:] = 0
     if not len(rows):
-        return t, total_df, fold
-    counts, totals = counts[rows], totals[rows]
-    exposures = _without_composition(counts[:_MOST_TO_CALIBRATE], exposures, n_first)
+        return result
+    counts = counts[rows]
+    exposures = np.maximum(exposures[rows] / smaller_side[rows, None], 1e-9)
 
-    def fit(counts: np.ndarray, sides: np.ndarray, dispersion: float) -> np.ndarray:
-        out = np.empty((len(counts), 2))
-        over_rows(_fit, len(counts), counts, exposures, sides, blocks, dispersion, out)
-        return out.T
+    with_sides = np.column_stack([design.covariates, is_ours])
+    dispersions = np.exp(_FITTED)
+    full = glm.fit(counts, exposures, design.blocks, with_sides, dispersions)
+    null = glm.fit(counts, exposures, design.blocks, design.covariates, dispersions)
+    log_posterior = _log_posterior(glm.adjusted_log_likelihood(counts, full, dispersions) @ _AT_GRID)
+    z_by_dispersion = np.abs(np.sqrt(np.maximum(null.deviance - full.deviance, 0)) @ _AT_RAISED)
+    log_tail = special.logsumexp(log_posterior + special.log_ndtr(-z_by_dispersion), axis=1)
 
-    def excess(log_dispersion: float) -> float:
-        deviances = fit(counts[: min(_MOST_TO_CALIBRATE, len(counts) // 2 + 1)], sides, np.exp(log_dispersion))[0]
-        return float(np.median(deviances) - special.chdtri(df, 0.5))
-
-    low, high = np.log(1e-5), np.log(10)
-    root = low if excess(low) <= 0 else high if excess(high) >= 0 else optimize.brentq(excess, low, high, xtol=0.02)
-    dispersion = float(np.exp(root))
-    (residual, ratio), (null, _) = fit(counts, sides, dispersion), fit(counts, 0 * sides, dispersion)
-    smaller = min(exposures[:n_first].mean(), exposures[n_first:].mean()) / exposures.sum()
-    factor, total_df[rows] = _moderated(residual / df, df, least=1 / (1 + dispersion * totals * smaller))
-    t[rows] = np.sign(ratio - 1) * np.sqrt(np.maximum(null - residual, 0) / factor)
-    half_a_read = exposures / (2 * min(exposures[:n_first].sum(), exposures[n_first:].sum()))  # on the smaller side
-    fold[rows] = np.log2(fit(counts + half_a_read, sides, dispersion)[1])
-    fold[fold * t < 0] = 0  # the half reads can tip a ratio that is next to 1
-    return t, total_df, fold
+    dispersion = np.exp(np.exp(log_posterior) @ _GRID)
+    half_a_read_more = counts + exposures / 2  # on the smaller side
+    estimate = glm.fit(half_a_read_more, exposures, design.blocks, with_sides, dispersion[:, None])
+    result.z[rows] = np.sign(estimate.effect[:, 0]) * np.abs(special.ndtri_exp(log_tail))
+    result.log2_fold_change[rows] = estimate.effect[:, 0] / np.log(2)
+    result.standard_error[rows] = estimate.information[:, 0] ** -0.5 / np.log(2)
+    result.dispersion[rows] = dispersion
+    result.precision[rows] = 1 / (dispersion + 1 / counts.mean(axis=1))
+    return result
 
 
-def _without_composition(counts: np.ndarray, exposures: np.ndarray, n_first: int) -> np.ndarray:
-    """Exposures by which the typical abundant feature is unchanged, so that some large changes do not shift all."""
-    ratios = np.log((counts[:, :n_first].sum(axis=1) + 0.5) / (counts[:, n_first:].sum(axis=1) + 0.5))
-    steady = np.ones(len(counts), dtype=bool)
-    for _ in range(3):
-        distances = np.abs(ratios - np.median(ratios[steady]))
-        steady = distances <= 3.5 * np.median(distances[steady])
-    counts = counts[steady]
-    expected = np.outer((counts / exposures).mean(axis=1), exposures)
-    corrected = exposures.copy()
-    for sample, enough in enumerate(expected.T >= 10):
-        if enough.sum() >= _FEWEST_TO_NORMALISE:
-            corrected[sample] *= np.median((counts[enough, sample] + 1 / 6) / expected[enough, sample])
-    return corrected
+def _log_posterior(log_likelihood: np.ndarray) -> np.ndarray:
+    """Of each feature's dispersion on the grid. The features are in order of falling abundance.
 
-
-def _moderated(variances: np.ndarray, df: int, least: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Empirical Bayes variances and their degrees of freedom, for features in order of abundance.
-
-    None falls below `least`, which is what sampling the cells alone would give.
+    Each run of features gets its own prior, by expectation maximisation. That starts from the prior of the run before,
+    which so carries over where counts are too low to say anything.
     """
-    n = len(variances)
-    logs = np.log(np.maximum(variances, 1e-3 * least)) - special.digamma(df / 2) + np.log(df / 2)
-    bins = np.array_split(np.arange(n), np.clip(n // _PER_BIN, 1, _MOST_BINS))
-    candidates = np.geomspace(min(_MOST_PRIOR_DF, 0.5 * df * (n - 1) + 0.02), 0.01, 200)
-    means, spreads = np.array([(logs[b].mean(), logs[b].var()) for b in bins]).T
-    likely, prior_dfs = (  # the prior is trusted only as far as a spread one standard error higher allows
-        np.interp(spread - special.polygamma(1, df / 2), special.polygamma(1, candidates / 2), candidates)
-        for spread in (spreads, spreads * (1 + 2 / np.sqrt(n)))
-    )
-    priors = means + special.digamma(likely / 2) - np.log(likely / 2)
-    prior, prior_df = (np.interp(np.arange(n), [b.mean() for b in bins], known) for known in (priors, prior_dfs))
-    return np.maximum((prior_df * np.exp(prior) + df * variances) / (prior_df + df), least), prior_df + df
-
-
-@kernel
-def _fit(
-    start: int,
-    stop: int,
-    counts: np.ndarray,
-    exposures: np.ndarray,
-    sides: np.ndarray,
-    blocks: np.ndarray,
-    dispersion: float,
-    out: np.ndarray,
-) -> None:
-    """Fit mean = exposure x block's level x side's level, by turns. Write the deviance and the ratio of the sides."""
-    means, observed, fitted = np.empty(len(exposures)), np.empty(len(exposures)), np.empty(len(exposures))
-    for row in range(start, stop):
-        y, ratio = counts[row], 1.0
-        for i in range(len(y)):
-            means[i] = exposures[i] * 1e-9  # so low that the first step is Poisson's
-        for turn in range(100):
-            levels, change = sides if turn % 2 else blocks, 0.0
-            for i in range(len(y)):
-                observed[i] = fitted[i] = 0
-            for i in range(len(y)):
-                weight = 1 / (1 + dispersion * means[i])
-                observed[levels[i]] += weight * (y[i] + 1e-9)
-                fitted[levels[i]] += weight * means[i]
-            for i in range(len(y)):
-                step = observed[levels[i]] / fitted[levels[i]]
-                means[i] *= step
-                change = max(change, abs(step - 1))
-            if turn % 2:
-                ratio *= observed[0] / fitted[0] * fitted[levels[-1]] / observed[levels[-1]]
-                if change < 1e-4 and turn > 1:
-                    break
-        deviance = 0.0
-        for i in range(len(y)):
-            deviance += y[i] * np.log(max(y[i], 1e-300) / means[i])
-            deviance -= (y[i] + 1 / dispersion) * np.log1p((y[i] - means[i]) / (1 / dispersion + means[i]))
-        out[row, 0], out[row, 1] = 2 * deviance, ratio
+    n_features = len(log_likelihood)
+    likelihood = special.softmax(log_likelihood, axis=1)
+    log_joint = log_likelihood.copy()
+    mixture = _VAGUE_MIXTURE
+    for rows in np.array_split(np.arange(n_features), np.clip(n_features // _FEATURES_PER_PRIOR, 1, _MOST_PRIORS)):
+        evidence = likelihood[rows] @ _COMPONENTS.T
+        for _ in range(_EM_STEPS):
+            n_explained = mixture * (1 / (evidence @ mixture) @ evidence)
+            mixture = (n_explained + _VAGUE_FEATURES * _VAGUE_MIXTURE) / (len(rows) + _VAGUE_FEATURES)
+        log_joint[rows] += np.log(mixture @ _COMPONENTS)
+    return special.log_softmax(log_joint, axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 _LN10 = np.log(10)
+_LEAST_WEIGHT = 0.2
 
 
 def log10_p_of_t(t: np.ndarray, df: np.ndarray | float) -> np.ndarray:
@@ -20,6 +21,18 @@ def log10_p_of_t(t: np.ndarray, df: np.ndarray | float) -> np.ndarray:
     series = -np.log1p(-x * (a + 0.5) / (a + 1))
     log_p[far] = a * np.log(x) + np.log1p(-x) / 2 - np.log(a) - special.betaln(a, 0.5) + series
     return np.minimum(log_p / _LN10, 0)
+
+
+def weighted_log10_q(log10_p: np.ndarray, priorities: np.ndarray) -> np.ndarray:
+    """Genovese, Roeder and Wasserman's weighted adjustment, which favours the tests of high priority.
+
+    The priorities must be independent of a null p. No test's weight is below a fifth of the mean, and no q below its p.
+    """
+    is_tested = ~np.isnan(log10_p)
+    if not is_tested.any() or np.ptp(priorities[is_tested]) == 0:
+        return log10_q(log10_p)
+    weights = _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * priorities / priorities[is_tested].mean()
+    return np.maximum(log10_q(log10_p - np.log10(weights)), log10_p)
 
 
 def log10_q(log10_p: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,14 @@ def write_contrast(
     mod: Modality,
     key: str,
     found: Statistics,
-    groups: Sequence[str],
     params: dict[str, Any],
-    **contents: Any,
+    contents: Mapping[str, Any],
 ) -> None:
-    """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`."""
+    """Write one modality's statistics to `varm`, and its top markers, as scanpy ranks them, to `uns`.
+
+    `contents` names the columns: it has each one's entry in `groups` and, if there is one, in `within`.
+    """
+    groups = titles(contents)
     for name, values in found._asdict().items():
         mod.adata.varm[f"{key}_{name}"] = values
     order = np.column_stack(
@@ -48,7 +51,6 @@ def write_contrast(
     mod.adata.uns[key] = provenance.record(
         "tl.contrast",
         {"use_raw": False, "corr_method": "benjamini-hochberg", **params},
-        groups=np.array(groups, dtype=object),
         names=ranked(np.array(mod.adata.var_names, dtype=object)[order]),
         scores=ranked(top(found.t)),
         logfoldchanges=ranked(top(found.log2_fold_change)),
@@ -56,6 +58,13 @@ def write_contrast(
         pvals_adj=ranked(10 ** top(found.log10_q).astype(np.float64)),
         **contents,
     )
+
+
+def titles(entry: Mapping[str, Any]) -> list[str]:
+    """A name for each column of a contrast: its group or, with `within`, such as "NK: treated"."""
+    if "within" not in entry:
+        return list(entry["groups"])
+    return [f"{label}: {group}" for label, group in zip(entry["within"], entry["groups"], strict=True)]
 
 
 def is_marker(table: pd.DataFrame) -> pd.Series:
@@ -80,7 +89,7 @@ def explained_column(result: Result) -> str:
 
 def describes_its_groups(params: Mapping[str, Any]) -> bool:
     """Whether a contrast gives the markers of a column's groups: each against the rest, among all cells."""
-    return params["reference"] == "rest" and params.get("copied_from") is None
+    return params["reference"] == "rest" and params.get("copied_from") is None and params.get("within") is None
 
 
 def keep_markers(data: Data, mod: Modality, key: str, params: Mapping[str, Any], *, all_groups: bool) -> None:
@@ -129,8 +138,11 @@ def contrasted_groups(data: Data, params: Mapping[str, Any]) -> pd.Categorical:
     return labels(data, params["groupby"]) if grouping is None else grouping
 
 
-def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], Statistics]:
-    """One modality's entry, with the groups under their present names, and its statistics, unless they are stale."""
+def read_contrast(data: Data, mod: Modality, key: str, within: str | None = None) -> tuple[dict[str, Any], Statistics]:
+    """One modality's entry, with the groups under their present names, and its statistics, unless they are stale.
+
+    With `within`, only the columns of that label are kept.
+    """
     result = stored(data, key, "tl.contrast", mod=mod)
     names, reference = result.present_names(explained_column(result)), result.params["reference"]
     entry = {
@@ -139,4 +151,24 @@ def read_contrast(data: Data, mod: Modality, key: str) -> tuple[dict[str, Any], 
         "groups": np.array([names[group] for group in result["groups"]], dtype=object),
         "params": {**result.params, "reference": reference if reference in MODES else names[reference]},
     }
-    return entry, Statistics(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Statistics._fields))
+    statistics = Statistics(*(np.asarray(mod.adata.varm[f"{key}_{name}"]) for name in Statistics._fields))
+    if "within" in result:
+        subsets = result.present_names(result.params["within"])
+        entry["within"] = np.array([subsets[label] for label in result["within"]], dtype=object)
+    if within is None:
+        return entry, statistics
+    if "within" not in entry:
+        raise KeyError(f"{key!r} was made without `within`, so it has no {within!r}.")
+    is_kept = entry["within"] == str(within)
+    entry |= {name: np.asarray(entry[name])[is_kept] for name in ("groups", "within", "design") if name in entry}
+    return entry, Statistics(*(part[:, is_kept] for part in statistics))
+
+
+def check_within(data: Data, key: str, mod: str | None, within: str | None, *, is_needed: bool = False) -> None:
+    """Refuse a label that a contrast was not made within and, if one `is_needed`, a missing one."""
+    entries = [read_contrast(data, modality, key)[0] for modality in contrasted(data, key, mod)]
+    known = list(dict.fromkeys(label for entry in entries for label in entry.get("within", ())))
+    if known and within is None and is_needed:
+        raise ValueError(f"{key!r} was made within each of {known}. Choose one with `within`.")
+    if known and within is not None and str(within) not in known:
+        raise KeyError(f"{key!r} has no test within {within!r}. It has {known}.")

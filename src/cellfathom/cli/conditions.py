@@ -1,0 +1,102 @@
+"""The comparison of conditions in a run: `--condition`, `--sample` and `--control`."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from .. import get, io, pl, store, tl
+from ..core.markers.design import FEWEST_SAMPLES, Samples
+from ..pipeline import CLUSTERS
+from .console import console, step, warn
+from .options import Job
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+KEY = "conditions"
+NAMES = ("conditions.csv", "conditions.png", "abundance.csv", "abundance.png")
+
+
+def check_options(job: Job) -> None:
+    """Refuse options that do not go together, before anything is read."""
+    if job.condition is None and (job.sample is not None or job.control is not None):
+        raise ValueError("--sample and --control need --condition. To correct for samples, use --batch-key.")
+    if job.condition is not None and job.sample is None:
+        raise ValueError("--condition needs --sample, the column that names each cell's donor or other replicate.")
+
+
+def check_columns(data: store.Data, job: Job) -> None:
+    """Refuse columns that cannot be tested, before any work, and settle `job.control` and `job.batch_key`.
+
+    Without a batch, each sample of each condition becomes one. Otherwise a strong response would split a cell type
+    into a cluster for each condition, in which nothing could be compared.
+    """
+    if job.condition is None or job.sample is None:
+        return
+    conditions = store.labels(data, job.condition, "condition")
+    donors = store.labels(data, job.sample, "sample")
+    names = conditions.categories
+    if len(names) < 2:
+        raise ValueError(
+            f"--condition is {job.condition!r}, which holds only {list(names)}. Name a column of two or more."
+        )
+    job.control = names[0] if job.control is None else job.control
+    if job.control not in names:
+        raise ValueError(f"--control is {job.control!r}, but the conditions are {list(names)}.")
+    samples = Samples(conditions.codes, donors.codes)
+    designs = (samples.design(names == name, names == job.control) for name in names.drop(job.control))
+    if not any(design.is_replicated for design in designs):
+        n_samples = dict(zip(names[:20], np.bincount(samples.group, minlength=len(names)).tolist(), strict=False))
+        raise ValueError(
+            f"There are no replicates: {job.control!r} and another condition each need {FEWEST_SAMPLES} samples, and "
+            f"they have {n_samples}. Check --sample."
+        )
+    if not job.batch_key:
+        if n_unlabelled := len(conditions) - len(samples.cells):
+            raise ValueError(
+                f"{n_unlabelled:,} cells lack a --condition or a --sample, so they have no batch. Label or remove "
+                "them, or name a --batch-key."
+            )
+        job.batch_key = [job.sample, job.condition]
+
+
+def compare(data: store.Data, job: Job, layer: store.PerModality[str]) -> list[str]:
+    """Test the conditions in each cluster, and the clusters' abundance. Returns the keys of those that succeeded."""
+    if job.condition is None or job.sample is None or job.control is None:
+        return []
+    console.print(f"Fold changes are over {job.control!r}. To choose: --control.")
+    tests = {
+        KEY: partial(tl.contrast, data, job.condition, within=CLUSTERS, layer=layer, key_added=KEY),
+        "abundance": partial(tl.abundance, data, CLUSTERS, condition_key=job.condition),
+    }
+    succeeded = []
+    for name, test in tests.items():
+        try:
+            with step(name):
+                test(reference=job.control, sample_key=job.sample)
+        except ValueError as error:  # the map and the markers stand without it
+            warn(f"Skipped {name}. {error}")
+        else:
+            succeeded.append(name)
+    return succeeded
+
+
+def write(data: store.Data, keys: list[str], control: str | None, folder: Path) -> None:
+    """Write the table and the plot of each of these tests. Features that could not be tested are left out."""
+    import matplotlib.pyplot as plt
+
+    for key in keys:
+        if key == KEY:
+            table = get.contrast(data, key=key).query("t != 0").assign(reference=control)
+            plot = pl.contrast_heatmap(data, key=key, return_fig=True)
+        else:
+            table = get.abundance(data)
+            plot = pl.abundance(data, return_fig=True)
+        io.write_table(table, folder / f"{key}.csv")
+        figure = cast("Figure", plot)
+        figure.savefig(folder / f"{key}.png", dpi=160)
+        plt.close(figure)
