@@ -115,8 +115,11 @@ def reduce(
         known = fitted.keep(np.flatnonzero(axes.variances > 1.1 * axes.edge))
         local = regional_axes(blocks, axes, known, scores[sample], rng)
     local_scores = _score_all(matrix, read, local, in_sample)
+    scores = np.hstack([scores, local_scores])
+    if correct is not None and scores.any():  # for the local axes, and what the first pass left
+        scores = _corrected(scores, correct, relative)
     return Reduction(
-        scores=np.hstack([scores, local_scores]),
+        scores=scores,
         uncorrected=np.hstack([raw, local_scores]) if correct else None,
         model=Model(transform, features, axes.mean, Projection.join([main.projection, local.projection])),
         n_local=local_scores.shape[1],
