@@ -10,7 +10,10 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
+from cellfathom.core.graph.neighbors import nearest
+from cellfathom.core.graph.walk import Walk, connectivities
 from cellfathom.core.humap import repulsion
+from cellfathom.core.humap.layout import optimise
 
 N_CELLS = 4_000
 
@@ -77,6 +80,15 @@ def test_a_lineage_holds_together_where_few_cells_join_two_states():
     adata = mapped(np.column_stack([time, 0.7 * cloud(4)]))
     assert largest_island(adata.obsm["X_humap"]) >= 0.98
     assert largest_island(shown(adata.obsm["X_humap_1"])) >= 0.98
+
+
+def test_a_well_connected_group_that_starts_far_away_is_drawn_in():
+    points = cloud(5, 1_000).astype(np.float32)
+    is_far = points[:, 0] > 1.5
+    start = 2 * points[:, :2]
+    start[is_far, 0] += 25
+    walk = Walk.on(connectivities(nearest(points, 15).to_csr()))
+    assert largest_island(optimise(start, walk, springs=0.2)) >= 0.98
 
 
 def test_separate_types_are_separate_smooth_islands():
