@@ -1,5 +1,7 @@
 """Doublet scores, on planted pairs and on data without any."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,6 +136,12 @@ def test_a_run_on_too_few_cells_goes_without_scores(planted):
     assert SCORE not in few.obs
     with pytest.raises(ValueError, match="need a sample of 100 cells"):
         cf.tl.score_doublets(few)
+
+
+def test_the_axes_of_the_release_can_be_scored():
+    released = cf.read(Path(__file__).parent / "released" / "format_1.h5mu")
+    cf.tl.score_doublets(released)
+    assert released.obs[SCORE].median() < 0.08
 
 
 def test_scores_need_axes(planted):

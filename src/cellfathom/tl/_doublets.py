@@ -8,7 +8,7 @@ from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..steps.doublets import reduced_modality, score_samples
 from ..store.results.qc import DOUBLET
-from ..store.results.reduction import unpack
+from ..store.results.reduction import projected_scores, unpack
 
 
 @repeatable
@@ -70,8 +70,7 @@ def score_doublets(
         reduction = defaults.required_reduction(mod)
         if "left_out" not in reduction:
             provenance.result(reduction, any_cells=True)
-            name = store.Keys.of(data, reduction.key, "reduced").obsm
-            axes = provenance.embedding(f"{name}_uncorrected" if "batch_key" in reduction.params else name, mod=mod)
+            axes = projected_scores(reduction)
             model, names = unpack(reduction)
             table = _positions(mod.adata.var_names, names)
             modalities.append(reduced_modality(mod, axes, reduction.read_again(mod), model, table, generator))

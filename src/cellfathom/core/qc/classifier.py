@@ -18,6 +18,7 @@ PER_STEP = 128
 _LEARNING_RATE = 0.02
 _MOMENTUM, _SQUARED_MOMENTUM = 0.9, 0.99
 _ROWS_AT_ONCE = 4_096
+_NOISE_ROWS = 1_024
 
 
 class Network(NamedTuple):
@@ -43,9 +44,12 @@ class Network(NamedTuple):
 
 
 def fit_network(
-    first: np.ndarray, second: np.ndarray, n_steps: int, penalty: float, rng: np.random.Generator
+    first: np.ndarray, second: np.ndarray, n_steps: int, penalty: float, rng: np.random.Generator, jitter: float = 0
 ) -> Network:
-    """Minimise the logistic loss on equal draws from both sets, with a ridge `penalty` on the weights, by Adam."""
+    """Minimise the logistic loss on equal draws from both sets, with a ridge `penalty` on the weights, by Adam.
+
+    Each draw gets normal noise of standard deviation `jitter`, so that a small set is not learnt by heart.
+    """
     n_inputs = first.shape[1]
     network = Network(
         rng.standard_normal((n_inputs, N_HIDDEN), dtype=np.float32) * n_inputs**-0.5,
@@ -58,9 +62,11 @@ def fit_network(
     labels = np.repeat(np.array([0, 1], dtype=np.float32), PER_STEP)
     first_rows = rng.integers(len(first), size=(n_steps, PER_STEP))
     second_rows = rng.integers(len(second), size=(n_steps, PER_STEP))
+    noise = jitter * rng.standard_normal((_NOISE_ROWS + len(labels), n_inputs), dtype=np.float32)
 
-    for step in range(n_steps):
+    for step, start in enumerate(rng.integers(_NOISE_ROWS, size=n_steps)):
         points = np.concatenate([first[first_rows[step]], second[second_rows[step]]])
+        points += noise[start : start + len(labels)]
         gradients = _gradients(network, points, labels, penalty)
         rate = _LEARNING_RATE * (1 - step / n_steps)
         rate *= (1 - _SQUARED_MOMENTUM ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))

@@ -23,8 +23,10 @@ EXPECTED_RATE = 0.05
 _CELLS_TO_FIT = 20_000
 _DOUBLETS_PER_CELL, _MOST_DOUBLETS = 10, 20_000
 _CELLS_PER_STEP, _STEPS = 10, (150, 500)
-_PENALTY, _LEAST_PENALTY = 8.0, 0.001
+_PENALTY, _LEAST_PENALTY = 4.0, 0.001
 """The ridge penalty falls with the number of cells, as a prior's weight does."""
+_JITTER, _JITTERED_CELLS = 0.4, 750
+"""The noise on each axis, whose spread is about 1. In samples of more cells it falls, as a standard error does."""
 _DEPTH_SLOPE, _DEPTH_RIDGE = 2.0, 0.05
 _LEAST_DEPTH_VARIANCE = 0.01
 _FEW_AXES = 2
@@ -51,7 +53,8 @@ def _score_sample(modalities: Sequence[Reduced], rng: np.random.Generator) -> np
     cells, doublets = (np.hstack(parts) for parts in zip(*directions, strict=True))
 
     n_steps = int(np.clip(n_cells // _CELLS_PER_STEP, *_STEPS))
-    network = fit_network(cells, doublets, n_steps, max(_PENALTY / n_cells, _LEAST_PENALTY), rng)
+    jitter = _JITTER * min(_JITTERED_CELLS / n_cells, 1) ** 0.5
+    network = fit_network(cells, doublets, n_steps, max(_PENALTY / n_cells, _LEAST_PENALTY), rng, jitter)
     # The cells include the real doublets, so the expected rate times the density ratio is a chance, and not odds.
     chances = EXPECTED_RATE * np.exp(np.minimum(network.log_ratios(cells), 30))
     # Depth can at most double that, since single cells vary widely in depth. It lowers it for shallow cells.
