@@ -206,6 +206,7 @@ CALLS = {
     "tl.topic_forest": lambda d: cf.tl.topic_forest(d, "time"),
     "tl.directions": cf.tl.directions,
     "tl.flag_clusters": cf.tl.flag_clusters,
+    "tl.score_doublets": cf.tl.score_doublets,
 }
 PLOTS = {
     "embedding": lambda d: ["humap"],
