@@ -183,6 +183,8 @@ CALLS = {
     "tl.drill_down": lambda d: cf.tl.drill_down(d, np.arange(d.n_obs) % 3 > 0),
     "tl.map_query": lambda d: cf.tl.map_query(d.copy(), d, labels="lineage", copy=True).obsm["X_humap"],
     "tl.representatives": lambda d: cf.tl.representatives(d, "humap"),
+    "get.cluster_tree": lambda d: cf.get.cluster_tree(d)[["support"]],
+    "tl.score_doublets": lambda d: cf.tl.score_doublets(d, key_added="again"),
     "get.batches": lambda d: cf.get.batches(d, "lineage", batch_key="donor").drop(columns="mixing"),
     "get.landmarks": cf.get.landmarks,
     "get.parents": cf.get.parents,
@@ -220,6 +222,7 @@ for _name in cf.pl.__all__:
     CALLS[f"pl.{_name}"] = lambda d, name=_name: (
         getattr(cf.pl, name)(d, *PLOTS.get(name, lambda _: [])(d), show=False) and None
     )
+CALLS["pl.batches"] = lambda d: cf.pl.batches(d, "lineage", batch_key="donor", show=False) and None
 
 
 def slots(data):
