@@ -252,3 +252,47 @@ def test_a_constant_modality_is_left_out_with_a_warning(raw, small, value, tmp_p
     for plot in (cf.pl.axes, cf.pl.contrast, cf.pl.weights, cf.pl.qc):
         plot(data, show=False)
     cf.write_report(saved_and_read(data, tmp_path), tmp_path / "report.html")
+
+
+def test_removing_cells_from_one_modality_makes_its_denoiser_stale(small):
+    cf.tl.denoise(small)
+    small.mod["rna"] = small["rna"][::2].copy()
+    with pytest.raises(ValueError, match=r"stale.*400 cells of 'rna'"):
+        cf.get.denoised(small, "gene1")
+
+
+def test_a_result_may_replace_its_own_input(small):
+    cf.tl.humap(small, use_rep="X_humap", fractions=[0.3])
+    assert cf.get.landmarks(small)["influence"].sum() == small.n_obs
+
+
+def test_a_drill_down_keeps_given_weights_without_their_columns(small):
+    cf.tl.integrate(small, weights={"rna": 3, "atac": 1})
+    del small.obs["rna_weight"]
+    cf.tl.drill_down(small, ["L0", "L1"], groupby="lineage")
+    assert small.uns["drill"]["weights"]["rna"] == pytest.approx(0.75, abs=0.02)
+
+
+def test_a_drill_down_finds_the_only_clusters(raw):
+    cf.pp.reduce(raw)
+    cf.tl.integrate(raw, key_added="joint")
+    cf.tl.cluster(raw, neighbors_key="joint")
+    cf.tl.drill_down(raw, "0")
+    assert raw.obs["drill_cluster"].notna().equals(raw.obs["joint_cluster"] == "0")
+
+
+def test_writing_onto_the_source_loses_no_matrix(raw, tmp_path):
+    raw["rna"].layers["spliced"] = raw["rna"].X.copy()
+    cf.write(raw, path := tmp_path / "counts.zarr")
+    backed = cf.read(path, backed=True)
+    with pytest.raises(ValueError, match="also holds mod/atac/X"):
+        cf.write(joined(rna=backed["rna"]), path)
+    del backed["rna"].layers["spliced"]
+    with pytest.raises(ValueError, match="also holds mod/rna/layers/spliced"):
+        cf.write(backed, path)
+
+    both = anndata.AnnData(raw["rna"].X, var={"feature_types": ["Gene Expression", "Antibody Capture"] * 100})
+    both.raw = both.copy()
+    cf.write(both, path := tmp_path / "both.zarr")
+    cf.write(cf.read(path, backed=True), path)
+    assert (both.X[:, 1::2] != cf.read(path)["prot"].raw.X).nnz == 0

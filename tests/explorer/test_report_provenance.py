@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from browsing import Report
+from released.make import FOLDER
 
 import cellfathom as cf
 
@@ -125,3 +126,30 @@ def test_a_name_finds_its_group_after_renaming(analysed, manifest, tmp_path):
     analysed.obs[CLUSTER] = analysed.obs[CLUSTER].cat.rename_categories({"0": "1", "1": "0"})
     cf.read_annotations(analysed, path)
     assert analysed.obs["annotation"].notna().equals(members)
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_group_that_has_gained_cells_is_refused_in_a_subset(analysed, manifest, tmp_path, step):
+    path = exported(analysed, manifest, tmp_path / "names.csv", with_fingerprint=True)
+    some = analysed[1::step].copy()
+    some.obs[CLUSTER] = some.obs[CLUSTER].astype(str).replace({"1": "0", "2": "0"})
+    with pytest.raises(ValueError, match="stale"):
+        cf.read_annotations(some, path)
+
+
+def test_a_flag_for_one_well_does_not_pass_to_other_cells(counts, manifest):
+    for step in (cf.pp.reduce, cf.tl.integrate, cf.tl.cluster, cf.tl.humap):
+        step(counts)
+    counts.obs["well"] = np.where(counts.obs[CLUSTER] == "1", 0, 1 + np.arange(counts.n_obs) % 9)
+    cf.tl.flag_clusters(counts, batch_key="well")
+    assert "flags" in groups(manifest(counts), CLUSTER)["1"]
+    counts.obs[CLUSTER] = pd.Categorical((np.arange(counts.n_obs) // 9 % 2).astype(str))
+    assert not any("flags" in group for group in groups(manifest(counts), CLUSTER).values())
+
+
+def test_a_user_s_own_quality_columns_stay_out_of_a_released_result_s_report(manifest):
+    stored = cf.read(FOLDER / "format_1.h5mu")
+    stored.obs["qc_operator"] = "Quux"
+    listed = summary(manifest(stored))["Columns of obs"].split(", ")
+    assert "qc_pct_mito" in listed
+    assert "qc_operator" not in listed

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import store
 from ..io.tables import BARCODE, match_columns, read_table
 from ..store.fingerprints import group_fingerprints
-from ..store.results.annotations import earlier_names, write_names
+from ..store.results.annotations import earlier_names, note_column, write_names
 
 _OPTIONAL = {"annotation": ("annotations", "cell_type", "label", "name"), "column": (), "group": (), "fingerprint": ()}
 _FEWEST_AS_EVIDENCE, _LEAST_AGREEMENT = 10, 0.95
@@ -74,6 +74,7 @@ def read_annotations(
         if earlier is not None and not pd.api.types.is_bool_dtype(earlier):
             raise ValueError(f"{path} is a selection, which would replace obs[{key!r}]. Choose another `key_added`.")
         store.write_obs(data, key, np.isin(np.arange(len(data.obs_names)), _rows(data, table["barcode"], path)))
+        note_column(data, key)
     return data if copy else None
 
 
@@ -97,6 +98,8 @@ def _names(data: store.Data, table: pd.DataFrame, key: str, path: object) -> np.
     for line, _, name, column, group, fingerprint in table[table["barcode"] == ""].itertuples():
         where = f"Line {line} of {path}"
         members, is_verified = _members(data, column, group, fingerprint, where)
+        if not is_verified and _has_grown(members, fingerprint, rows[(cells["annotation"] == name).to_numpy()]):
+            raise ValueError(_REGROUPED.format(where=where, column=column))
         names[members] = name
         covered[name] = members | covered.get(name, False)
         if not is_verified:
@@ -125,6 +128,18 @@ def _members(data: store.Data, column: str, group: str, fingerprint: str, where:
     if not members.any():
         warnings.warn(f"{where} names {group!r}, which no cell has in obs[{column!r}].", stacklevel=4)
     return members, False
+
+
+def _has_grown(members: np.ndarray, fingerprint: str, listed: np.ndarray) -> bool:
+    """Whether a group, of which cells may have been removed, has gained others.
+
+    The file lists a sample of the group as it was, so those cells should still make the same share of it.
+    """
+    size = re.search(r"-(\d+)-of-", fingerprint)
+    if size is None:
+        return False
+    expected = members.sum() * min(len(listed) / int(size[1]), 1)
+    return bool(members.sum() > int(size[1]) or members[listed[listed >= 0]].sum() < expected - 3 * np.sqrt(expected))
 
 
 def _rows(data: store.Data, barcodes: pd.Series, path: object) -> np.ndarray:

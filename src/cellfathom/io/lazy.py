@@ -107,5 +107,9 @@ def _split(adata: AnnData) -> Data:
     names = types.map({kind: modality_name(kind) for kind in types.unique()})
     for name, empty in data.mod.items():
         part = partial(submatrix, columns=(names == name).to_numpy())
-        data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), **slots_of(empty))
+        raw = None
+        if adata.raw is not None and (raw_types := feature_types(adata.raw.var)) is not None:
+            columns = (raw_types.map(modality_name) == name).to_numpy()
+            raw = {"X": submatrix(adata.raw.X, columns=columns), "var": adata.raw.var[columns].copy()}
+        data.mod[name] = AnnData(part(adata.X), layers=_layers(adata, part), raw=raw, **slots_of(empty))
     return data

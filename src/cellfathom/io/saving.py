@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from anndata import AnnData
 from mudata import MuData
@@ -69,7 +70,30 @@ def _replaces_source(data: Data, path: Path) -> bool:
             f"This is a part of the data in {path}, and the rest would be lost. Write it to another path. To drop "
             "cells from the file, write the result of cf.subset_lazily to it."
         )
+    if lost := _matrices_lacked(data, path):
+        raise ValueError(f"{path} also holds {', '.join(lost)}, which would be lost. Write to another path.")
     return True
+
+
+def _matrices_lacked(data: Data, path: Path) -> list[str]:
+    """The modalities, layers and `raw` of a file that an object has no counterpart of."""
+    root, parts = open_root(path), parts_of(data)
+    stored = {f"mod/{name}": root["mod"][name] for name in root["mod"]} if "mod" in root else {"": root}
+    lacked = []
+    for place, group in stored.items():
+        heirs = [part for name, part in parts.items() if place in ("", name) and isinstance(part, AnnData)]
+        held = {name for part in heirs for name in matrices_of(part)}
+        names = ["X", "raw/X", *(f"layers/{name}" for name in (group.get("layers", ())))]
+        lacked += [f"{place}/{name}".lstrip("/") for name in names if name not in held and _holds(group, name)]
+    return lacked
+
+
+def _holds(group: Any, name: str) -> bool:
+    for part in name.split("/"):
+        if hasattr(group, "shape") or part not in group:  # anndata writes None as an array
+            return False
+        group = group[part]
+    return group.attrs.get("encoding-type") != "null"
 
 
 def _reopen_counts(data: Data, path: Path) -> None:

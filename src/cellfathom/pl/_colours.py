@@ -42,6 +42,7 @@ def colourings(
     default: str = "integrated_cluster",
 ) -> list[Colouring]:
     """Look each name up in `obs`, and then among the features. Without any, use `default` if it exists."""
+    default = store.Defaults(data).groupby(default)
     if color is None and store.column(data, default) is None:
         return [Colouring("", np.zeros(len(data.obs_names), dtype=int), [""], ["#0072b2"])]
     keys = [default] if color is None else [color] if isinstance(color, str) else list(color)

@@ -56,7 +56,8 @@ def analyse_selection(
         paired = np.asarray(table["confirmed"] > CONFIRMED)
         n_neighbors = int(integration.params["n_neighbors"]) - 1  # scanpy counts the cell itself
         if "weights" in integration.params:
-            given = data.obs.reindex(columns=table["column"])[selected].fillna(0).to_numpy()
+            shares = data.obs.reindex(columns=table["column"])[selected].to_numpy(dtype=float)
+            given = np.where(np.isnan(shares), table["mean_weight"].fillna(0), shares)  # a column may have been deleted
     verdict, joint = integrate_views(views, given, n_neighbors, rng, paired)
     weights = verdict.weights if given is None else given.mean(axis=0)
     return Refit(names, views, np.column_stack(depths), weights, joint, connectivities(joint.neighbours.to_csr()))

@@ -86,6 +86,12 @@ class Defaults:
         others = [one for one in find_all(self.data, "tl.cluster") if one.params["neighbors_key"] == integration.key]
         return usual or (others[0] if len(others) == 1 else None)
 
+    def groupby(self, name: str) -> str:
+        """A column of groups. The default clusters' name, if there is no such column, means this analysis's."""
+        is_absent_default = name == f"{_DEFAULT_KEYS['tl.integrate']}_cluster" and column(self.data, name) is None
+        clusters = self.clusters() if is_absent_default else None
+        return name if clusters is None else clusters.key
+
     def batch_key(self, mod: Modality | None = None) -> str | list[str] | None:
         """The column or columns of `obs` that a modality's axes, or any modality's, were corrected for."""
         reductions = (self.reduction(one) for one in (modalities(self.data) if mod is None else [mod]))

@@ -88,9 +88,9 @@ def memberships(barcodes: pd.Index, grouping: pd.Categorical) -> pd.Series:
 
 
 def group_fingerprints(barcodes: pd.Index, grouping: pd.Categorical) -> dict[str, str]:
-    """For each group, its membership and the number of all cells, as text that a spreadsheet leaves alone."""
-    groups = memberships(barcodes, grouping)
-    return {label: f"g{int(hashed) % 2**64:016x}-of-{len(barcodes)}" for label, hashed in groups.items()}
+    """For each group, its membership, its size and the number of all cells, as text that a spreadsheet leaves alone."""
+    groups, sizes = memberships(barcodes, grouping), grouping.value_counts()
+    return {label: f"g{int(one) % 2**64:016x}-{sizes[label]}-of-{len(barcodes)}" for label, one in groups.items()}
 
 
 def of_groups(barcodes: pd.Index, grouping: pd.Categorical, within: str | None = None) -> str:
@@ -103,6 +103,12 @@ def of_layer(barcodes: pd.Index, features: pd.Index, values: Values) -> str:
     """The fingerprint of X or a layer: the kind of its values, and each cell's total and number of features."""
     cells = of_cells(barcodes, _depth_hashes(values))
     return json.dumps({"scale": values.found.scale, "features": of_names(features), "cells": cells})
+
+
+def cells_in_layer(fingerprint: str) -> int | None:
+    """The number of cells that `of_layer` saw, if it is known."""
+    cells = json.loads(fingerprint).get("cells")
+    return None if cells is None else json.loads(cells)["n_cells"]
 
 
 def layer_matches(fingerprint: str, barcodes: pd.Index, features: pd.Index, values: Values) -> bool:

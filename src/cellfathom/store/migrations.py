@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,9 +86,12 @@ class _Old(NamedTuple):
         if made_by == "tl.integrate":
             return list(self.entry["modalities"]["column"])
         if made_by == "pp.qc":
-            return [name for name in present if name.startswith("qc_")]
+            measures = [f"qc_{mod.name}_{what}" for mod in modalities(self.data) for what in ("counts", "features")]
+            return [*measures, "qc_pct_mito", "qc_doublet_score"]
         if made_by == "tl.map_query":
-            return [name for name in present if name.endswith(("novelty", "_predicted", "_confidence"))]
+            stems = [name.removesuffix("_predicted") for name in present if name.endswith("_predicted")]
+            pairs = [(f"{stem}_predicted", f"{stem}_confidence") for stem in stems if f"{stem}_confidence" in present]
+            return ["novelty" if self.key == "map_query" else f"{self.key}_novelty", *chain.from_iterable(pairs)]
         return [pattern.format(self.key) for pattern in _COLUMNS.get(made_by, [])]
 
 
@@ -132,13 +136,14 @@ def _inputs(old: _Old) -> Iterator[Source]:
     if "memberships" in old.entry:
         groups = dict(zip(old.entry["labels"], old.entry["memberships"].tolist(), strict=True))
         within = params["groupby"] if "copied_from" in params else None
-        yield _groups(params.get("copied_from", params["groupby"]), groups, within)
+        yield _groups(old, params.get("copied_from", params["groupby"]), groups, within)
     elif made_by == "tl.shapley":
-        yield _groups(params["groupby"], _shapley_groups(old), None)
+        yield _groups(old, params["groupby"], _shapley_groups(old), None)
 
 
-def _groups(name: str, groups: dict[str, int], within: str | None) -> Source:
-    return Source("input", "groups", "", name, json.dumps({"barcodes": None, "within": within, "groups": groups}))
+def _groups(old: _Old, name: str, groups: dict[str, int], within: str | None) -> Source:
+    barcodes = None if old.has_its_cells else 0  # unknown, or known to be others
+    return Source("input", "groups", "", name, json.dumps({"barcodes": barcodes, "within": within, "groups": groups}))
 
 
 def _shapley_groups(old: _Old) -> dict[str, int]:

@@ -153,7 +153,13 @@ class Provenance:
 
         Its `id` follows from its parameters, inputs and outputs, so repeating a call leaves later results fresh.
         """
-        finished = self.branch()
+        finished, obsm = self.branch(), list(obsm)
+        finished._sources = [  # an embedding that the call itself has replaced cannot be compared any more
+            source._replace(role="context")
+            if (source.slot, source.mod) == ("obsm", "") and source.name in obsm
+            else source
+            for source in self._sources
+        ]
         for name in obs:
             finished._add_cells("output", "obs", self._mod, name)
         for name in obsm:

@@ -81,6 +81,11 @@ class Result(Mapping[str, Any]):
         n_before, n_now = self.entry["n_obs"], len(self.holder.obs_names)
         if not any_cells and n_before != n_now:
             return Staleness(f"it was computed on {n_before:,} cells, and there are now {n_now:,}", (self.made_by,))
+        for source in [] if any_cells else self.named("layer", "input"):
+            mod, n_before = self._modality(source), fingerprints.cells_in_layer(source.fingerprint)
+            if mod is not None and n_before not in (None, len(mod.rows)):
+                reason = f"it was computed on {n_before:,} cells of {mod.name!r}, and there are now {len(mod.rows):,}"
+                return Staleness(reason, (self.made_by,))
         return self._changed_input(set())
 
     def fresh(self, *, any_cells: bool = False) -> Result:
@@ -122,7 +127,7 @@ class Result(Mapping[str, Any]):
         if not fingerprints.layer_matches(source.fingerprint, mod.adata.obs_names, mod.adata.var_names, values):
             reason = f"{source.describe()} no longer holds the values that it was fitted to"
             message = self.explain(Staleness(reason, (self.made_by,)))
-            raise StaleError(f"{message} If the counts are now in a layer, name it with `layer`.")
+            raise StaleError(f"{message} If the counts are now in a layer, give it that `layer`.")
         return values
 
     def layer(self, mod: Modality) -> Source | None:
@@ -152,7 +157,7 @@ class Result(Mapping[str, Any]):
         inputs = [source for source in self.sources if source.role == "input"]
         for source in inputs:
             parent = self.follow(source) if source.slot == "result" else None
-            if parent is None:
+            if parent is None or (parent.holder is self.holder and parent.key == self.key):  # it replaced its input
                 continue
             if (id(parent.holder), parent.key) not in seen and (stale := parent._changed_input(seen)):
                 reason = f"it was made from {source.describe()}, and {stale.reason}"

@@ -96,6 +96,7 @@ def drill_down(
         humap_key = humap.key
     if keys.uns in data.uns and store.maker(data, keys.uns) is None:
         raise ValueError(f"{key_added!r} already names something that is no drill-down. Choose another `key_added`.")
+    groupby = defaults.groupby(groupby)
     selected, level = selection(data, mask_obs, groupby, level, humap_key)
     parent, rows, n = enclosing(data, selected, keys.uns), np.flatnonzero(selected), len(selected)
     params: dict[str, Any] = {"recompute": recompute, "parent": parent, "humap_key": humap_key, "context": context}

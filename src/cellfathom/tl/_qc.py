@@ -57,6 +57,8 @@ def flag_clusters(
         batch_key = store.Defaults.behind_column(data, groupby).sample_key()
     else:
         provenance.batches(batch_key, complete=False)
+    if not store.batches.columns(batch_key) and qc.DOUBLET not in data.obs:
+        store.required(data, qc.KEY, "pp.qc")
     params = {"groupby": groupby, "batch_key": store.batches.as_parameter(batch_key)}
     qc.write_flags(provenance, key, params, qc.flags(data, groups, batch_key))
     return data if copy else None

@@ -79,6 +79,7 @@ def quasi_zoom(
         checks.positive("resolution", resolution)
     keys, provenance = store.Keys.claim(data, key_added, "", "tl.quasi_zoom"), store.Provenance(data)
     generator = provenance.generator(rng)
+    groupby = store.Defaults.behind_embedding(data, basis).groupby(groupby)
     rows, inherited = zoomed_cells(data, basis, keys, mask_obs, groupby, region)
     analysis = store.Defaults.behind_embedding(data, basis)
     integration = analysis.integration()

@@ -22,8 +22,13 @@ def earlier_names(data: Data, key: str) -> np.ndarray:
 
 
 def write_names(data: Data, key: str, names: np.ndarray) -> None:
-    """Write the names as categories, and note that the column is one that the analysis made."""
+    """Write the names as categories."""
     write_obs(data, key, pd.Categorical(np.where(names == "", None, names)))  # type: ignore[call-overload]
+    note_column(data, key)
+
+
+def note_column(data: Data, key: str) -> None:
+    """Record that a column is one that the analysis made."""
     earlier = find(data, KEY)
     columns = [source.name for source in earlier.named("obs", "output")] if earlier else []
     data.uns[KEY] = Provenance(data).record("read_annotations", {}, obs=[*columns, key])

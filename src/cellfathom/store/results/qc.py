@@ -75,7 +75,7 @@ def findings(data: Data, groups: pd.Categorical) -> list[Finding]:
 def flags(data: Data, groups: pd.Categorical, batch_key: BatchKey) -> pd.DataFrame:
     """A `group` and a `reason` for each flag that the measures in `obs`, or each column of samples, raise."""
     columns = [name for name in batches.columns(batch_key) if column(data, name) is not None]
-    has_measures = not columns or DOUBLET in data.obs or maker(data, KEY) == "pp.qc"
+    has_measures = DOUBLET in data.obs or maker(data, KEY) == "pp.qc"
     reasons = [finding.reasons for finding in findings(data, groups)] if has_measures else []
     reasons += [_from_one_sample(groups, labels(data, name, "batch_key"), name) for name in columns]
     raised = [(group, one[group]) for group in groups.categories for one in reasons if group in one]
@@ -125,7 +125,7 @@ def present_flags(data: Data) -> Iterator[tuple[str, pd.DataFrame]]:
                 continue
             except StaleError:
                 pass
-        if maker(data, KEY) == "pp.qc" or (key in records and DOUBLET in data.obs):
+        if maker(data, KEY) == "pp.qc" or key in records:
             yield (
                 groupby,
                 flags(data, labels(data, groupby), records[key].params.get("batch_key") if key in records else None),
