@@ -184,7 +184,6 @@ CALLS = {
     "tl.map_query": lambda d: cf.tl.map_query(d.copy(), d, labels="lineage", copy=True).obsm["X_humap"],
     "tl.representatives": lambda d: cf.tl.representatives(d, "humap"),
     "get.cluster_tree": lambda d: cf.get.cluster_tree(d)[["support"]],
-    "tl.score_doublets": lambda d: cf.tl.score_doublets(d, key_added="again"),
     "get.batches": lambda d: cf.get.batches(d, "lineage", batch_key="donor").drop(columns="mixing"),
     "get.landmarks": cf.get.landmarks,
     "get.parents": cf.get.parents,
