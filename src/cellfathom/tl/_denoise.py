@@ -98,7 +98,7 @@ def denoise(
         detected = moments(values, np.zeros(len(is_measured), dtype=int), 1).detected[0]
         n_fitted = min(np.clip(_VALUES_TO_FIT // len(exposures), *_FEATURES_TO_FIT), np.count_nonzero(detected))
         abundant = counts_of(modality, values, np.sort(largest(detected, int(n_fitted))))
-        own_points = view(provenance, modality, verdict.loc[name, "use_rep"]).points
+        own_points = view(provenance, modality, verdict.loc[name, "use_rep"]).normalised().points
         start = own_points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
         denoiser = Denoiser.fit(geometry, abundant, exposures, are_counts=values.found.scale == "counts", start=start)
         cells[name], contents = pack(denoiser.fitted)

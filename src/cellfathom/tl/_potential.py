@@ -31,7 +31,7 @@ def potential(
     n_components
         The embedding's dimensions.
     t
-        The diffusion time. By default, the knee of the spectral entropy.
+        The diffusion time. By default, the knee of the spectral entropy, doubled until the walk spans the data.
     use_rep
         Walk on the neighbours in this entry of `obsm` instead.
     neighbors_key

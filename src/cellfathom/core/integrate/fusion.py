@@ -60,7 +60,7 @@ def fuse(views: Sequence[View], weights: np.ndarray, times: np.ndarray, rng: np.
 
     walk = walk_on(_side_by_side(blocks, roots))
     blocks = [
-        _diffused(block, walk, time) * _local_lengths(view, walk)
+        _diffused(block, walk, time) * (_local_lengths(view, walk) if view.directional else 1)
         for block, view, time in zip(blocks, views, times, strict=True)
     ]
     shares = wanted if weights.ndim == 2 else scales * np.column_stack([fit.reliability for fit in fits])

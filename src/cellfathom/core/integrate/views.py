@@ -10,6 +10,7 @@ from .. import tuning
 from ..graph.neighbors import nearest
 from ..graph.walk import Walk, connectivities
 from ..linalg import TINY, row_norms
+from ..local.factors import noise_variances
 from ..tuning import N_NEIGHBOURS
 
 
@@ -31,7 +32,7 @@ class View:
         """Centred, with a total variance of 1; or changed as another view would be.
 
         Directional rows get nearly unit length. With few axes direction alone says too little, so the fewer there are,
-        the softer the scaling.
+        the softer the scaling. Other rows keep their length, unless they are far out on all axes, which is noise.
         """
         template = like or self
         centre = template.points[template.measured].mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -40,9 +41,12 @@ class View:
         softness = np.float32((tuning.FEWEST_AXES / len(centre)) ** 2)
 
         def lengths_of(rows: np.ndarray) -> np.ndarray:
-            if not template.directional:
+            if template.directional:
+                return np.sqrt((row_norms(rows) / typical + softness) / (1 + softness))
+            if len(centre) < tuning.FEWEST_AXES:
                 return np.ones(len(rows), dtype=np.float32)
-            return np.sqrt((row_norms(rows) / typical + softness) / (1 + softness))
+            bearable = tuning.MAX_NORM_RATIO * np.median(noise_variances(centred))
+            return np.sqrt(np.maximum(noise_variances(rows) / bearable, 1))
 
         spread = np.sqrt((centred / lengths_of(centred)[:, None]).var(axis=0).sum() + np.float32(TINY))
         points = (self.points - centre) * self.measured[:, None]

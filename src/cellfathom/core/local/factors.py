@@ -120,7 +120,7 @@ def posteriors(
     log_likelihoods = np.zeros(neighbourhoods.candidates.shape, dtype=np.float32)
     for points, trusted, weight in zip(blocks, trust.T, weights, strict=True):
         means = sparse_dot(members, points * trusted[:, None]) / (members @ trusted + np.float32(TINY))[:, None]
-        noise = _noise(points - sparse_dot(memberships, means), trusted)
+        noise = noise_variances(points - sparse_dot(memberships, means), trusted)
         model = LocalFactors.fit(points, np.minimum(_reliability(noise, trusted), 1), neighbourhoods)
         log_likelihoods += weight * tuning.TEMPERING * model.log_likelihoods(points, noise, neighbourhoods)
         models.append(model)
@@ -134,21 +134,21 @@ def posteriors(
             fitted += trusted[:, None] * (points - fitted)
             reliability = trusted
         else:
-            reliability = _reliability(_noise(points - fitted, trusted), trusted)
+            reliability = _reliability(noise_variances(points - fitted, trusted), trusted)
         ranks = np.array([len(variances) for variances in model.variances], dtype=np.float32)
         rank = np.sum(responsibilities * ranks[neighbourhoods.candidates], axis=1)
         results.append(Posterior(fitted, variance, rank, reliability))
     return results
 
 
-def _noise(residuals: np.ndarray, trust: np.ndarray) -> np.ndarray:
+def noise_variances(residuals: np.ndarray, trust: np.ndarray | float = 1.0) -> np.ndarray:
     """Each cell's noise variance on one axis, from a low moment of its residuals.
 
     A rare type stands out on a few axes and a shallow cell on all. The mean square would take both for noise.
     """
     root_of_normal = 2**0.25 * special.gamma(0.75) / np.sqrt(np.pi)  # the mean of sqrt(|z|)
     variances = (np.sqrt(np.abs(residuals)).mean(axis=1) / np.float32(root_of_normal)) ** 4
-    return (variances + np.float32(1e-6)) / (trust + np.float32(1e-12))
+    return (variances + np.float32(1e-6) * (variances.mean() + np.float32(1e-12))) / (trust + np.float32(1e-12))
 
 
 def _reliability(noise: np.ndarray, trust: np.ndarray) -> np.ndarray:
