@@ -71,7 +71,10 @@ def spectral_entropy(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> Plot:
-    """Draw each modality's entropy curve and its knee. `key` is the `key_added` of `tl.spectral_entropy`.
+    """Draw each modality's entropy curve and its knee, the number of steps that the modality diffuses.
+
+    `key` is the `key_added` of `tl.spectral_entropy` or of `tl.integrate`. Without a result of the first, the curves
+    are those from which the integration took its times.
 
     Examples
     --------
@@ -79,11 +82,20 @@ def spectral_entropy(
     >>> cf.tl.spectral_entropy(mdata)
     >>> ax = cf.pl.spectral_entropy(mdata, show=False)
     """
-    entry = store.stored(data, key, "tl.spectral_entropy")
+    integration = store.find(data, key, "tl.integrate")
+    if key == "spectral_entropy" and key not in data.uns:
+        integration = store.Defaults(data).integration()
+    if integration is not None and "entropy" in integration:
+        curves = integration.fresh()["entropy"]
+        knees = integration["modalities"]["time"]
+    else:
+        entry = store.stored(data, key, "tl.spectral_entropy")
+        curves = entry["entropy"]
+        knees = entry["knee"]
     (ax,) = panels(1, ax, size=(5.5, 3.8))
-    for m, (name, curve) in enumerate(entry["entropy"].items()):
-        knee, colour = entry["knee"][name], PALETTE[m % len(PALETTE)]
-        ax.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=plain(f"{name}: knee at t = {knee + 1}"))
+    for m, (name, curve) in enumerate(curves.items()):
+        knee, colour = int(knees[name]), PALETTE[m % len(PALETTE)]
+        ax.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=plain(f"{name}: {knee} steps to the knee"))
         ax.plot(knee + 1, curve[knee], "o", color=colour, markeredgecolor=INK)
     ax.set(xlabel="diffusion time t", ylabel="spectral entropy (nats)")
     ax.legend(frameon=False)

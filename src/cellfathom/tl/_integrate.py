@@ -101,10 +101,12 @@ def integrate(
 
     table = pd.DataFrame({"use_rep": [found[name][2] for name in names], "n_cells": measured.sum(axis=0)}, index=names)
     factors = {}
+    curves = {}
     given = None if weights is None else _given(provenance, weights, names)
     if method == "weighted":
         verdict, joint = integrate_views(views, given, n_neighbors, generator, metric=metric)
         table["time"], table["structure"], table["confirmed"] = verdict[:3]
+        curves = {"entropy": dict(zip(names, verdict.entropies, strict=True))}
         if given is None and verdict.unpaired().any():
             warnings.warn(
                 f"{list(table.index[verdict.unpaired()])} holds structure that no other modality shares, so it gets "
@@ -148,7 +150,7 @@ def integrate(
     for column, values in columns.items():
         store.write_obs(data, column, values.astype(np.float32))
     data.uns[keys.uns] = provenance.record(
-        "tl.integrate", params, obs=columns, obsm=[keys.obsm], modalities=table.loc[list(found)], **pointers
+        "tl.integrate", params, obs=columns, obsm=[keys.obsm], modalities=table.loc[list(found)], **pointers, **curves
     )
     return data if copy else None
 

@@ -11,6 +11,8 @@ from ..core.parallel import repeatable
 from ..core.seeds import Seed, draw_seed
 from ..store.points import representations, view
 
+_ROUNDS = 4  # each brings the noise level closer, which matters here because no residual is kept
+
 
 @repeatable
 def local_low_rank(
@@ -77,7 +79,11 @@ def _denoised(cells: View, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
     centred = cells.points[measured] - centre
     spread = np.sqrt(centred.var(axis=0).sum()) + np.float32(TINY)
     neighbourhoods = Neighbourhoods.around(cells.normalised().points[measured], rng)
-    (fit,) = posteriors([centred / spread], np.ones((len(centred), 1), dtype=np.float32), np.ones(1), neighbourhoods)
+    trust = np.ones((len(centred), 1), dtype=np.float32)
+    fit = None
+    for _ in range(_ROUNDS):
+        (fit,) = posteriors([centred / spread], trust, np.ones(1), neighbourhoods, fit and [fit])
+    assert fit is not None
     points = np.zeros_like(cells.points)
     ranks = np.zeros(len(points), dtype=np.float32)
     variances = np.zeros(len(points), dtype=np.float32)

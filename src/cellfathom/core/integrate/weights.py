@@ -19,7 +19,8 @@ from .views import View, walk_on
 class Verdict(NamedTuple):
     """For each modality: its diffusion time, its structure, the most that another confirms, and its weight.
 
-    `discounted` marks those whose weight was cut for lack of confirmation.
+    `discounted` marks those whose weight was cut for lack of confirmation. `entropies` are the curves whose knees the
+    times are.
     """
 
     times: np.ndarray
@@ -27,6 +28,7 @@ class Verdict(NamedTuple):
     confirmed: np.ndarray
     weights: np.ndarray
     discounted: np.ndarray
+    entropies: np.ndarray
 
     def unpaired(self) -> np.ndarray:
         """Which modalities have clear structure of their own, yet are set aside because none is confirmed."""
@@ -40,18 +42,17 @@ def _explained(points: np.ndarray, walk: Walk, t: int) -> float:
     return float((total - np.sum((centred - walk.apply(centred, t)) ** 2)) / (total + TINY))
 
 
-def _own_structure(points: np.ndarray, walk: Walk, rng: np.random.Generator) -> tuple[int, float]:
-    """The entropy's knee, by which noise has diffused away, and what then survives beyond a Gaussian cloud's share.
+def _own_structure(points: np.ndarray, walk: Walk, t: int, rng: np.random.Generator) -> float:
+    """The share of the variance that survives t steps, beyond that of a Gaussian cloud.
 
     A cloud of few dimensions mixes slowly without holding any structure, hence the comparison. The few axes of a tiny
     panel are discounted as well: their values are discrete, and clumps of equal values look like types.
     """
-    t = knee(spectral_entropy(walk, rng))
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False).astype(np.float32)
     cloud = rng.standard_normal((len(points), len(spreads)), dtype=np.float32) * spreads
     by_chance = _explained(cloud, walk_on(cloud), t)
     beyond_chance = max(_explained(points, walk, t) - by_chance, 0) / max(1 - by_chance, CONFIRMED)
-    return t, beyond_chance * min(1, points.shape[1] / tuning.FEWEST_AXES) ** 2
+    return beyond_chance * min(1, points.shape[1] / tuning.FEWEST_AXES) ** 2
 
 
 def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | bool = False) -> Verdict:
@@ -63,6 +64,8 @@ def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | 
 
     Among modalities of clear structure, each effective dimension gets the same variance. Otherwise one that has its
     variance in a few directions would decide all neighbours. Below that, the weight falls with the structure's square.
+    But a modality with more structure than another outweighs it at least in that ratio, unless it holds a few plain
+    values, which another tool may already have smoothed.
     """
     order = rng.permutation(len(views[0].measured))
     seed = rng.integers(2**31)
@@ -77,9 +80,13 @@ def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | 
         return walks[m, cells.tobytes()]
 
     times, structure, confirmed = np.zeros(len(views), dtype=int), np.zeros(len(views)), np.full(len(views), np.nan)
+    entropies = []
     for m, view in enumerate(views):
         cells = sample(view.measured)
-        times[m], structure[m] = _own_structure(view.points[cells], walk(m, cells), np.random.default_rng(seed))
+        generator = np.random.default_rng(seed)
+        entropies.append(spectral_entropy(walk(m, cells), generator))
+        times[m] = knee(entropies[m])  # by then, noise has diffused away
+        structure[m] = _own_structure(view.points[cells], walk(m, cells), times[m], generator)
     for pair in combinations(range(len(views)), 2):
         cells = sample(views[pair[0]].measured & views[pair[1]].measured)
         if len(cells) > 2 * tuning.N_NEIGHBOURS:
@@ -96,7 +103,11 @@ def weigh(views: Sequence[View], rng: np.random.Generator, paired: np.ndarray | 
     credit = np.where(leading | paired, 1, np.fmin(confirmed / np.maximum(structure, CONFIRMED), 1))
     clear = np.minimum(structure / tuning.CLEAR_STRUCTURE, 1) if structure.any() else 1
     weights = credit * clear**2 * [_effective_dimension(view.points[sample(view.measured)]) for view in views]
-    return Verdict(times, structure, confirmed, weights / weights.max(), credit < 1)
+    for m, view in enumerate(views):
+        weaker = (structure < structure[m]) & (structure > CONFIRMED)
+        if view.directional and weaker.any():
+            weights[m] = max(weights[m], credit[m] * structure[m] * np.max(weights[weaker] / structure[weaker]))
+    return Verdict(times, structure, confirmed, weights / weights.max(), credit < 1, np.array(entropies))
 
 
 def _effective_dimension(points: np.ndarray) -> float:

@@ -107,22 +107,30 @@ class LocalFactors:
 
 
 def posteriors(
-    blocks: Sequence[np.ndarray], trust: np.ndarray, weights: np.ndarray, neighbourhoods: Neighbourhoods
+    blocks: Sequence[np.ndarray],
+    trust: np.ndarray,
+    weights: np.ndarray,
+    neighbourhoods: Neighbourhoods,
+    earlier: Sequence[Posterior] | None = None,
 ) -> list[Posterior]:
     """Fit the model to each modality's block of scores, and place every cell in it.
 
     `trust`, cells by modalities, multiplies a cell's precision: it is 0 where the cell is unmeasured. `weights` temper
-    each modality's vote on the neighbourhoods.
+    each modality's vote on the neighbourhoods. The noise is read from the residuals of an `earlier` fit or, without
+    one, from those of the neighbourhoods' means, which overstate it in very clean data.
     """
     members = neighbourhoods.members
-    memberships = members.T.tocsr()
-    models, noises = [], []
+    models = []
+    noises = []
     log_likelihoods = np.zeros(neighbourhoods.candidates.shape, dtype=np.float32)
-    for points, trusted, weight in zip(blocks, trust.T, weights, strict=True):
-        means = sparse_dot(members, points * trusted[:, None]) / (members @ trusted + np.float32(TINY))[:, None]
-        noise = noise_variances(points - sparse_dot(memberships, means), trusted)
+    for m, (points, trusted) in enumerate(zip(blocks, trust.T, strict=True)):
+        if earlier is None:
+            means = sparse_dot(members, points * trusted[:, None]) / (members @ trusted + np.float32(TINY))[:, None]
+            noise = noise_variances(points - sparse_dot(members.T.tocsr(), means), trusted)
+        else:
+            noise = noise_variances(points - earlier[m].points, trusted)
         model = LocalFactors.fit(points, np.minimum(_reliability(noise, trusted), 1), neighbourhoods)
-        log_likelihoods += weight * tuning.TEMPERING * model.log_likelihoods(points, noise, neighbourhoods)
+        log_likelihoods += weights[m] * tuning.TEMPERING * model.log_likelihoods(points, noise, neighbourhoods)
         models.append(model)
         noises.append(noise)
 
