@@ -17,8 +17,8 @@ from .layout import optimise
 MAP_SPREAD = 10.0
 """The spread of a whole map, which sets the frame's unit."""
 _SPREAD_OF_ONE = {1: 0.004, 2: 0.12, 3: 0.2}  # by dimension. A start much wider than the forces make it would tear.
-_LANDMARK_SPRINGS = 0.8  # they keep the global arrangement, which the forces alone would let drift
-_CELL_SPRINGS = 0.4  # weaker, so that the cells' own graph has the last word
+_LANDMARK_SPRINGS = 0.4  # they keep the global arrangement, which the forces alone would let drift
+_CELL_SPRINGS = 0.2  # weaker, so that the cells' own graph has the last word
 _PART_SPRINGS = 2.0  # they also stand in for the pressure of the points that were left out
 _JITTER = 0.01  # parts the points that start at one place
 

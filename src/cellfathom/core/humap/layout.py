@@ -14,7 +14,7 @@ from ..linalg import csr_arrays
 from ..parallel import kernel, over_rows
 from .repulsion import repulsion
 
-_FULL_TAIL_UP_TO = 2_000  # points. Larger levels start well arranged, and a tail would only cost them neighbours.
+_FULL_TAIL_UP_TO = 4_000  # points. Larger levels start well arranged, and a tail would only cost them neighbours.
 _EPOCHS = 48
 _MOMENTUM = 0.9
 _COOLING_EPOCHS = 10  # the last ones. Steps shrink over them, or dense regions would be caught mid-oscillation.
