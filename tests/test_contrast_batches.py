@@ -10,6 +10,7 @@ from helpers import joined
 from scipy import sparse
 
 import cellfathom as cf
+from cellfathom.core.counts import summary
 from cellfathom.explorer.session import Session
 from cellfathom.store import StaleError
 
@@ -58,6 +59,18 @@ def test_the_fold_change_is_mantel_and_haenszels():
     share = ours.sum(axis=1) / (ours + theirs).sum(axis=1)
     expected = np.log2(((1 - share) @ ours) / (share @ theirs))
     np.testing.assert_allclose(markers(adata, batch_key="batch")["log2_fold_change"], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("scale", ["counts", "log", "binary"])
+@pytest.mark.parametrize("in_dask", [False, True])
+def test_sums_that_are_larger_than_a_block_give_the_same(monkeypatch, scale, in_dask):
+    adata = batches(scale=scale)
+    expected = markers(adata, batch_key="batch")
+    monkeypatch.setattr(summary, "BLOCK_ENTRIES", 100)
+    monkeypatch.setattr(summary, "_ROWS_AT_ONCE", 250)
+    if in_dask:
+        adata.X = pytest.importorskip("dask.array").from_array(adata.X.toarray(), chunks=(170, -1))
+    pd.testing.assert_frame_equal(markers(adata, batch_key="batch"), expected)
 
 
 def test_the_batch_is_inherited_unless_none_is_asked_for():

@@ -108,6 +108,13 @@ def test_the_weighted_adjustment_is_benjamini_and_hochbergs_of_p_over_its_weight
     np.testing.assert_allclose(10 ** weighted_log10_q(log10_p, priorities), expected, rtol=1e-9)
 
 
+def test_a_feature_with_few_reads_has_a_fold_change_but_no_test():
+    obs = donors(n_features=10).obs[::15].copy()
+    table = treated(AnnData(np.eye(24, dtype=np.float32), obs=obs), sample_key="donor")
+    assert (table[["t", "log10_p", "log10_q"]] == 0).all(axis=None)
+    np.testing.assert_allclose(table["log2_fold_change"], np.repeat([1, -1], 12) * np.log2(3), atol=0.01)
+
+
 def test_donors_of_very_different_sizes_give_few_false_findings():
     adata = donors(changed=150)
     ranks = adata.obs.groupby("donor").cumcount()

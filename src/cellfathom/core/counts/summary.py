@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ..parallel import kernel
-from .blocks import Block, Matrix, by_group
+from .. import checks
+from ..parallel import kernel, spans
+from .blocks import BLOCK_ENTRIES, Block, Matrix, by_group
 from .values import Values
 
+_ROWS_AT_ONCE = 8_000
 _N_SUMS = 4
 """Of each feature in each group: its detection, and its logged, squared and linear values."""
 
@@ -143,11 +146,46 @@ def _add_rows(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, codes: 
 
 def group_sums(matrix: Matrix, codes: np.ndarray, n_groups: int, *, detection: bool = False) -> np.ndarray:
     """Only the sums of the stored values, or the numbers of non-zeros: for when there are very many groups."""
-    shape = n_groups, matrix.shape[1]
+    if detection:
+        return _sums_of(lambda block: (block.data != 0).astype(np.float32), matrix, codes, n_groups)
+    return _sums_of(lambda block: block.data, matrix, codes, n_groups)
 
-    def of_block(block: Block, codes: np.ndarray) -> np.ndarray:
+
+def logged_sums(values: Values, codes: np.ndarray, n_groups: int, power: int) -> np.ndarray:
+    """The same for a power of the logged values."""
+    normaliser = values.normaliser
+
+    def amounts(block: Block, factors: np.ndarray) -> np.ndarray:
+        return normaliser.logged(block, factors).astype(np.float64) ** power
+
+    return _sums_of(amounts, values.matrix, codes, n_groups, values.factors)
+
+
+def _sums_of(
+    amounts: Callable[..., np.ndarray], matrix: Matrix, codes: np.ndarray, n_groups: int, *per_cell: np.ndarray
+) -> np.ndarray:
+    """Groups by features: the sums of `amounts(block, *per_cell)`, which has a value for each entry of a block.
+
+    Each block is summed into a table of its own, unless that would be larger than the block. Then all go into one.
+    """
+    shape = n_groups, matrix.shape[1]
+    size = int(np.prod(shape))
+    per_cell = codes.astype(np.int64), *per_cell
+
+    def entries(block: Block, codes: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray, ...]:
+        return block.indptr, block.indices, amounts(block, *others), codes
+
+    def of_block(block: Block, *arguments: np.ndarray) -> np.ndarray:
         out = np.zeros(shape)
-        _add_rows(*block[:2], (block.data != 0).astype(np.float32) if detection else block.data, codes, out)
+        _add_rows(*entries(block, *arguments), out)
         return out
 
-    return matrix.sum(of_block, codes.astype(np.int64), result_size=int(np.prod(shape)))
+    if size <= BLOCK_ENTRIES:
+        return matrix.sum(of_block, *per_cell, result_size=size)
+    what = f"The sums of {shape[1]:,} features in {n_groups:,} parts of samples"
+    checks.fits_in_memory(8 * size, what, "Use fewer groups, samples or batches.")
+    total = np.zeros(shape)
+    for start, stop in spans(len(codes), _ROWS_AT_ONCE):
+        for part in matrix.subset(np.arange(start, stop)).map(entries, *(one[start:stop] for one in per_cell)):
+            _add_rows(*part, total)
+    return total

@@ -21,7 +21,7 @@ class CountPseudobulk:
 
     def __init__(self, values: Values, samples: Samples, panels: Panels | None) -> None:
         self._samples = samples
-        self._counts = np.maximum(group_sums(values.matrix, samples.codes, len(samples)), 0)
+        self._counts = group_sums(values.matrix, samples.codes, len(samples))
         self._exposures = samples.totals(values.exposures)
         self._squared_exposures = samples.totals(values.exposures**2)
         self._measured = None if panels is None else samples.crosstab(panels.batches, values.exposures) @ panels.has

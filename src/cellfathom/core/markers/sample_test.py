@@ -60,38 +60,46 @@ def sample_test(counts: np.ndarray, exposures: np.ndarray, design: Design) -> Sa
     """Test the design's first side against its second.
 
     `counts` is features by samples, scaled so that sampling alone would make them Poisson. `exposures` has a row for
-    each feature, or one for all, and is 0 where a feature was not measured. A feature with too few reads, or that one
-    side has not measured, gets a z of NaN and a fold change of 0.
+    each feature, or one for all, and is 0 where a feature was not measured. A feature with too few reads gets only a
+    fold change, and NaN for all else. That fold change is 0 if it has no reads, or if one side has not measured it.
     """
     exposures = np.broadcast_to(exposures, counts.shape)
     is_ours = design.is_ours
     smaller_side = np.minimum(exposures[:, is_ours].sum(axis=1), exposures[:, ~is_ours].sum(axis=1))
     totals = np.where(smaller_side > 0, counts.sum(axis=1), 0)
-    rows = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals >= FEWEST_READS)]
-    result = SampleTest(*np.full((len(SampleTest._fields), len(counts)), np.nan))
-    result.log2_fold_change[:] = 0
-    if not len(rows):
-        return result
+    rows = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals > 0)]
     counts = counts[rows]
     exposures = np.maximum(exposures[rows] / smaller_side[rows, None], 1e-9)
-
     with_sides = np.column_stack([design.covariates, is_ours])
+
+    tested = slice(np.count_nonzero(totals >= FEWEST_READS))
+    dispersion = np.full(len(rows), np.exp(_FITTED[0]))
+    z, dispersion[tested] = _likelihood_ratio(counts[tested], exposures[tested], design.blocks, with_sides)
+    half_a_read_more = counts + exposures / 2  # on the smaller side
+    estimate = glm.fit(half_a_read_more, exposures, design.blocks, with_sides, dispersion[:, None])
+
+    result = SampleTest(*np.full((len(SampleTest._fields), len(totals)), np.nan))
+    result.log2_fold_change[:] = 0
+    result.log2_fold_change[rows] = estimate.effect[:, 0] / np.log(2)
+    rows = rows[tested]
+    result.z[rows] = np.sign(estimate.effect[tested, 0]) * z
+    result.standard_error[rows] = estimate.information[tested, 0] ** -0.5 / np.log(2)
+    result.dispersion[rows] = dispersion[tested]
+    result.precision[rows] = 1 / (dispersion[tested] + 1 / counts[tested].mean(axis=1))
+    return result
+
+
+def _likelihood_ratio(
+    counts: np.ndarray, exposures: np.ndarray, blocks: np.ndarray, covariates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The absolute z of the last covariate, and the dispersion's posterior geometric mean."""
     dispersions = np.exp(_FITTED)
-    full = glm.fit(counts, exposures, design.blocks, with_sides, dispersions)
-    null = glm.fit(counts, exposures, design.blocks, design.covariates, dispersions)
+    full = glm.fit(counts, exposures, blocks, covariates, dispersions)
+    null = glm.fit(counts, exposures, blocks, covariates[:, :-1], dispersions)
     log_posterior = _log_posterior(glm.adjusted_log_likelihood(counts, full, dispersions) @ _AT_GRID)
     z_by_dispersion = np.abs(np.sqrt(np.maximum(null.deviance - full.deviance, 0)) @ _AT_RAISED)
     log_tail = special.logsumexp(log_posterior + special.log_ndtr(-z_by_dispersion), axis=1)
-
-    dispersion = np.exp(np.exp(log_posterior) @ _GRID)
-    half_a_read_more = counts + exposures / 2  # on the smaller side
-    estimate = glm.fit(half_a_read_more, exposures, design.blocks, with_sides, dispersion[:, None])
-    result.z[rows] = np.sign(estimate.effect[:, 0]) * np.abs(special.ndtri_exp(log_tail))
-    result.log2_fold_change[rows] = estimate.effect[:, 0] / np.log(2)
-    result.standard_error[rows] = estimate.information[:, 0] ** -0.5 / np.log(2)
-    result.dispersion[rows] = dispersion
-    result.precision[rows] = 1 / (dispersion + 1 / counts.mean(axis=1))
-    return result
+    return np.abs(special.ndtri_exp(log_tail)), np.exp(np.exp(log_posterior) @ _GRID)
 
 
 def _log_posterior(log_likelihood: np.ndarray) -> np.ndarray:

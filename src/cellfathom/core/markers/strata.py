@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..counts.summary import Moments, group_sums, moments
+from ..counts.summary import Moments, group_sums, logged_sums
 from ..counts.values import Values
 from .count_test import DetectionModel, Reads
 from .design import LEAST_INFORMATION, Covariate
@@ -153,12 +153,14 @@ class StratifiedDetection:
 
 
 class StratifiedLogs:
-    """Every unit's sums of logged values, from one pass."""
+    """Every unit's sums of logged values."""
 
     def __init__(self, values: Values, batches: Batches, has: np.ndarray | None) -> None:
         self._batches = batches
         self._has = has
-        self._sums = moments(values, batches.codes, len(batches))
+        self._detected = group_sums(values.matrix, batches.codes, len(batches), detection=True)
+        self._logged = logged_sums(values, batches.codes, len(batches), 1)
+        self._squared = logged_sums(values, batches.codes, len(batches), 2)
 
     def moments(self, sides: tuple[np.ndarray, np.ndarray], pooled: Sequence[Moments]) -> list[Moments]:
         """Both sides' sums, with those that Welch's test reads weighted."""
@@ -168,9 +170,9 @@ class StratifiedLogs:
             replace(
                 sums,
                 n=np.maximum(side.size, 2),
-                detected=side.total(self._batches, self._sums.detected) * is_compared,
-                logged=side.total(self._batches, self._sums.logged) * is_compared,
-                squared=side.total(self._batches, self._sums.squared) * is_compared,
+                detected=side.total(self._batches, self._detected) * is_compared,
+                logged=side.total(self._batches, self._logged) * is_compared,
+                squared=side.total(self._batches, self._squared) * is_compared,
             )
             for side, sums in zip(weighted, pooled, strict=True)
         ]
