@@ -19,7 +19,8 @@ def source(tmp_path_factory):
 
 def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path):
     output = succeeds(source, "-o", tmp_path, *OPTIONS)
-    assert "corrected for 'donor' and 'condition'" in output
+    assert "'donor' and 'condition'" in output
+    assert "coincides" not in output
     assert all((tmp_path / name).stat().st_size > 100 for name in conditions.NAMES)
     result = cf.read(tmp_path / "result.h5ad")
     type_of = result.obs.groupby("integrated_cluster", observed=True)["cell_type"].agg(lambda types: types.mode()[0])
@@ -31,6 +32,11 @@ def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path)
     assert found["feature"].str.match("response|private").mean() > 0.95
     assert set(found["group"] + " over " + found["reference"]) == {"treated over control"}
     assert "within" not in cf.get.contrast(result)
+
+    succeeds(source, "-o", tmp_path, "--overwrite", *OPTIONS, "--cell-types", "cell_type", "--control", "treated")
+    abundance = pd.read_csv(tmp_path / "abundance.csv").query("log10_q < -2 and log2_fold_change > 0")
+    assert abundance["group"].tolist() == ["type 1"]
+    assert set(pd.read_csv(tmp_path / "conditions.csv")["within"]) == set(result.obs["cell_type"])
 
     succeeds(source, "-o", tmp_path, "--overwrite")
     assert not any((tmp_path / name).exists() for name in conditions.NAMES)
@@ -46,6 +52,7 @@ def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path)
         (("--condition", "site", "--sample", "donor"), "holds only ['one']"),
         (("--condition", "condition", "--sample", "site"), "no replicates"),
         (("--condition", "condition", "--sample", "some_donors"), "so they have no batch"),
+        ((*OPTIONS, "--cell-types", "site"), "two or more cell types"),
         ((*OPTIONS, "--control", "ctrl"), "the conditions are ['control', 'treated']"),
     ],
 )

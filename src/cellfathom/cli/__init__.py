@@ -73,6 +73,9 @@ def run(
     control: Annotated[
         str | None, typer.Option(metavar="NAME", help="The condition to compare the others with. By default the first.")
     ] = None,
+    cell_types: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Compare the conditions in these labels, not in the clusters.")
+    ] = None,
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A saved result whose labels are transferred to the cells.")
     ] = None,

@@ -1,4 +1,4 @@
-"""The comparison of conditions in a run: `--condition`, `--sample` and `--control`."""
+"""The comparison of conditions in a run: `--condition` and the options that go with it."""
 
 from __future__ import annotations
 
@@ -23,8 +23,10 @@ NAMES = ("conditions.csv", "conditions.png", "abundance.csv", "abundance.png")
 
 def check_options(job: Job) -> None:
     """Refuse options that do not go together, before anything is read."""
-    if job.condition is None and (job.sample is not None or job.control is not None):
-        raise ValueError("--sample and --control need --condition. To correct for samples, use --batch-key.")
+    if job.condition is None and (job.sample or job.control or job.cell_types):
+        raise ValueError(
+            "--sample, --control and --cell-types need --condition. To correct for samples, use --batch-key."
+        )
     if job.condition is not None and job.sample is None:
         raise ValueError("--condition needs --sample, the column that names each cell's donor or other replicate.")
 
@@ -39,6 +41,10 @@ def check_columns(data: store.Data, job: Job) -> None:
         return
     conditions = store.labels(data, job.condition, "condition")
     donors = store.labels(data, job.sample, "sample")
+    if job.cell_types is not None:
+        n_types = len(store.labels(data, job.cell_types, "cell_types").categories)
+        if n_types < 2 or job.cell_types in (job.condition, job.sample):
+            raise ValueError(f"--cell-types must name a column of two or more cell types, not {job.cell_types!r}.")
     names = conditions.categories
     if len(names) < 2:
         raise ValueError(
@@ -65,19 +71,21 @@ def check_columns(data: store.Data, job: Job) -> None:
 
 
 def compare(data: store.Data, job: Job, layer: store.PerModality[str]) -> list[str]:
-    """Test the conditions in each cluster, and the clusters' abundance. Returns the keys of those that succeeded."""
+    """Test the conditions in each cluster or cell type, and their abundance. Returns the keys of what succeeded."""
     if job.condition is None or job.sample is None or job.control is None:
         return []
     console.print(f"Fold changes are over {job.control!r}. To choose: --control.")
+    groups = job.cell_types or CLUSTERS
     tests = {
-        KEY: partial(tl.contrast, data, job.condition, within=CLUSTERS, layer=layer, key_added=KEY),
-        "abundance": partial(tl.abundance, data, CLUSTERS, condition_key=job.condition),
+        KEY: partial(tl.contrast, data, job.condition, within=groups, layer=layer, key_added=KEY),
+        "abundance": partial(tl.abundance, data, groups, condition_key=job.condition),
     }
+    is_design = job.batch_key == [job.sample, job.condition]  # then there is nothing more to adjust for
     succeeded = []
     for name, test in tests.items():
         try:
             with step(name):
-                test(reference=job.control, sample_key=job.sample)
+                test(reference=job.control, sample_key=job.sample, batch_key=[] if is_design else None)
         except ValueError as error:  # the map and the markers stand without it
             warn(f"Skipped {name}. {error}")
         else:

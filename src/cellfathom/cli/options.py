@@ -27,6 +27,7 @@ class Job:
     condition: str | None = None
     sample: str | None = None
     control: str | None = None
+    cell_types: str | None = None
     reference: Path | None = None
     reference_labels: list[str] | None = None
     min_counts: list[str] | None = None

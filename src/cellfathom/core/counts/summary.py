@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -136,6 +136,9 @@ def unlogged_means(values: Values) -> np.ndarray:
     return found.linear / found.n
 
 
+_Entries: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
 @kernel
 def _add_rows(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(codes)):
@@ -172,7 +175,7 @@ def _sums_of(
     size = int(np.prod(shape))
     per_cell = codes.astype(np.int64), *per_cell
 
-    def entries(block: Block, codes: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray, ...]:
+    def entries(block: Block, codes: np.ndarray, *others: np.ndarray) -> _Entries:
         return block.indptr, block.indices, amounts(block, *others), codes
 
     def of_block(block: Block, *arguments: np.ndarray) -> np.ndarray:
