@@ -4,6 +4,7 @@ from test_cli import refusal, succeeds
 
 import cellfathom as cf
 from cellfathom.cli import conditions
+from cellfathom.cli.options import Job
 
 OPTIONS = ("--condition", "condition", "--sample", "donor")
 
@@ -12,15 +13,14 @@ OPTIONS = ("--condition", "condition", "--sample", "donor")
 def source(tmp_path_factory):
     study = cf.datasets.simulate_study(4, n_cells=150)
     study.obs["site"] = "one"
-    study.obs["some_donors"] = study.obs["donor"].where(study.obs["donor"] != "donor 1")
+    study.obs["partial"] = study.obs["condition"].where(study.obs["donor"] != "donor 1")
     cf.write(study, path := tmp_path_factory.mktemp("study") / "study.h5ad")
     return path
 
 
 def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path):
-    output = succeeds(source, "-o", tmp_path, *OPTIONS)
-    assert "'donor' and 'condition'" in output
-    assert "coincides" not in output
+    output = succeeds(source, "-o", tmp_path, *OPTIONS, "--batch-key", "donor", "--batch-key", "condition")
+    assert "The batch 'condition' coincides" in output
     assert all((tmp_path / name).stat().st_size > 100 for name in conditions.NAMES)
     result = cf.read(tmp_path / "result.h5ad")
     type_of = result.obs.groupby("integrated_cluster", observed=True)["cell_type"].agg(lambda types: types.mode()[0])
@@ -42,6 +42,15 @@ def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path)
     assert not any((tmp_path / name).exists() for name in conditions.NAMES)
 
 
+def test_without_a_batch_a_run_takes_what_tells_the_conditions_apart(source):
+    paired = cf.read(source)
+    is_first = paired.obs["donor"].isin(["donor 1", "donor 2"])
+    unpaired = paired[is_first == (paired.obs["condition"] == "treated")]
+    for study, expected in ((paired, ["condition"]), (unpaired, ["donor"])):
+        conditions.check_columns(study, job := Job(source.parent, condition="condition", sample="donor"))
+        assert (job.batch_key, job.control) == (expected, "control")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -51,7 +60,7 @@ def test_a_run_writes_both_tables_and_a_later_one_removes_them(source, tmp_path)
         (("--condition", "condition", "--sample", "mouse"), "--sample is 'mouse', which is not a column"),
         (("--condition", "site", "--sample", "donor"), "holds only ['one']"),
         (("--condition", "condition", "--sample", "site"), "no replicates"),
-        (("--condition", "condition", "--sample", "some_donors"), "so they have no batch"),
+        (("--condition", "partial", "--sample", "donor"), "so they have no batch"),
         ((*OPTIONS, "--cell-types", "site"), "two or more cell types"),
         ((*OPTIONS, "--control", "ctrl"), "the conditions are ['control', 'treated']"),
     ],

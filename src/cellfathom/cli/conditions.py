@@ -34,8 +34,8 @@ def check_options(job: Job) -> None:
 def check_columns(data: store.Data, job: Job) -> None:
     """Refuse columns that cannot be tested, before any work, and settle `job.control` and `job.batch_key`.
 
-    Without a batch, each sample of each condition becomes one. Otherwise a strong response would split a cell type
-    into a cluster for each condition, in which nothing could be compared.
+    Without a batch, the run takes what tells the conditions apart: the condition itself if the samples are paired, and
+    else the sample. Otherwise a response would split a cell type into clusters in which nothing could be compared.
     """
     if job.condition is None or job.sample is None:
         return
@@ -54,7 +54,7 @@ def check_columns(data: store.Data, job: Job) -> None:
     if job.control not in names:
         raise ValueError(f"--control is {job.control!r}, but the conditions are {list(names)}.")
     samples = Samples(conditions.codes, donors.codes)
-    designs = (samples.design(names == name, names == job.control) for name in names.drop(job.control))
+    designs = [samples.design(names == name, names == job.control) for name in names.drop(job.control)]
     if not any(design.is_replicated for design in designs):
         n_samples = dict(zip(names[:20], np.bincount(samples.group, minlength=len(names)).tolist(), strict=False))
         raise ValueError(
@@ -62,12 +62,14 @@ def check_columns(data: store.Data, job: Job) -> None:
             f"they have {n_samples}. Check --sample."
         )
     if not job.batch_key:
-        if n_unlabelled := len(conditions) - len(samples.cells):
+        is_paired = any(design.paired for design in designs)
+        column, batches = (job.condition, conditions) if is_paired else (job.sample, donors)
+        if n_unlabelled := np.count_nonzero(batches.codes < 0):
             raise ValueError(
-                f"{n_unlabelled:,} cells lack a --condition or a --sample, so they have no batch. Label or remove "
-                "them, or name a --batch-key."
+                f"{n_unlabelled:,} cells have no label in {column!r}, so they have no batch. Label or remove them, or "
+                "name a --batch-key."
             )
-        job.batch_key = [job.sample, job.condition]
+        job.batch_key = [column]
 
 
 def compare(data: store.Data, job: Job, layer: store.PerModality[str]) -> list[str]:
@@ -80,14 +82,15 @@ def compare(data: store.Data, job: Job, layer: store.PerModality[str]) -> list[s
         KEY: partial(tl.contrast, data, job.condition, within=groups, layer=layer, key_added=KEY),
         "abundance": partial(tl.abundance, data, groups, condition_key=job.condition),
     }
-    is_design = job.batch_key == [job.sample, job.condition]  # then there is nothing more to adjust for
     succeeded = []
     for name, test in tests.items():
         try:
             with step(name):
-                test(reference=job.control, sample_key=job.sample, batch_key=[] if is_design else None)
+                test(reference=job.control, sample_key=job.sample)
         except ValueError as error:  # the map and the markers stand without it
             warn(f"Skipped {name}. {error}")
+            if job.cell_types is None and job.batch_key == [job.condition]:
+                warn(f"If the clusters follow the samples, add --batch-key {job.sample} --batch-key {job.condition}.")
         else:
             succeeded.append(name)
     return succeeded
