@@ -9,7 +9,9 @@ caches. SnapATAC2 builds slowly, so it may live in another environment, with sca
 from __future__ import annotations
 
 import argparse
+import inspect
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,14 +23,18 @@ import mudata as md
 import scores
 from harness import measure, show
 
-STEPS = ("reduce", "graph", "cluster", "layout", "markers")
+STEPS = ("reduce", "doublets", "graph", "cluster", "layout", "markers")
+OUR_STEPS = ("reduce", "doublets", "integrate", "cluster", "humap", "contrast")
 
 
 def ours(mdata: md.MuData, out: dict) -> Iterator[None]:
     import cellfathom as cf
 
-    for step in cf.pipeline.steps(mdata, layer=None, batch_key=None, resolution=1.0, rng=0).values():
-        yield step()
+    resolution = inspect.signature(cf.run).parameters["resolution"].default
+    batch_key = "batch" if mdata.obs["batch"].nunique() > 1 else None
+    steps = cf.pipeline.steps(mdata, layer=None, batch_key=batch_key, resolution=resolution, rng=0)
+    for name in OUR_STEPS:
+        yield steps[name]() if name in steps else None
     out.update(distances=mdata.obsp["integrated_distances"], layout=mdata.obsm["X_humap"])
 
 
@@ -37,7 +43,7 @@ def scanpy_and_muon(mdata: md.MuData, out: dict) -> Iterator[None]:
     import scanpy as sc
 
     reps = {name: peers.reduce(name, adata) for name, adata in mdata.mod.items()}
-    yield
+    yield from (None, None)  # the peers score no doublets
     joint = peers.wnn(reps)
     yield
     groups = peers.leiden(joint)
@@ -58,7 +64,7 @@ def fastest_mix(mdata: md.MuData, out: dict) -> Iterator[None]:
     import umap
 
     joint = ad.AnnData(snapatac2.tl.multi_spectral(list(mdata.mod.values()), features=None)[1].astype("float32"))
-    yield
+    yield from (None, None)
     yield sc.pp.neighbors(joint, n_neighbors=16, use_rep="X")
     groups = peers.leiden(joint)
     yield
@@ -70,13 +76,14 @@ def fastest_mix(mdata: md.MuData, out: dict) -> Iterator[None]:
     out.update(distances=joint.obsp["distances"], layout=layout)
 
 
-ROUTES = {"cellfathom": ours, "fastest mix": fastest_mix, "scanpy and muon": scanpy_and_muon}
+ROUTES = {"cellfathom": ours, "earlier": ours, "fastest mix": fastest_mix, "scanpy and muon": scanpy_and_muon}
 
 
 def run_route(route: str, path: Path, n_warm_up: int) -> dict:
     mdata, out = md.read(path), {}
     if n_warm_up:
         few = md.MuData({name: adata[:n_warm_up, :1_000].copy() for name, adata in mdata.mod.items()})
+        few.obs["batch"] = mdata.obs["batch"]
         list(ROUTES[route](few[(few["rna"].X.sum(axis=1).A1 > 0) & (few["atac"].X.sum(axis=1).A1 > 0)].copy(), {}))
     road, truth = ROUTES[route](mdata, out), mdata.obs["cell_type"]
     measured = {step: measure(lambda: next(road)) for step in STEPS}
@@ -96,7 +103,11 @@ def main() -> None:
     parser.add_argument("--cells", type=int, default=100_000)
     parser.add_argument("--full-width", action="store_true", help="12,000 cells, 36,000 genes and 110,000 peaks")
     parser.add_argument("--snapatac2-python", default=sys.executable)
-    parser.add_argument("--routes", nargs="+", default=list(ROUTES), choices=list(ROUTES))
+    parser.add_argument("--batches", type=int, default=1, help="simulate this many, which cellfathom corrects for")
+    parser.add_argument("--earlier", default="", help="for the route of that name: another version's src folder")
+    parser.add_argument(
+        "--routes", nargs="+", default=["cellfathom", "fastest mix", "scanpy and muon"], choices=list(ROUTES)
+    )
     parser.add_argument("--warm-up", type=int, default=13_000, help="cells; 0 for none")
     parser.add_argument("--file", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -113,14 +124,15 @@ def main() -> None:
         else {"n_cells": args.cells}
     )
     with tempfile.TemporaryDirectory() as folder:
-        mdata, path, rows = cf.datasets.simulate(**size), Path(folder) / "counts.h5mu", []
+        mdata, path, rows = cf.datasets.simulate(**size, n_batches=args.batches), Path(folder) / "counts.h5mu", []
         gigabytes = sum(8 * adata.X.nnz for adata in mdata.mod.values()) / 1e9
         mdata.write(path)
         del mdata
         for route in args.routes:
             python = args.snapatac2_python if route == "fastest mix" else sys.executable
             command = [python, __file__, "--file", str(path), "--routes", route, "--warm-up", str(args.warm_up)]
-            rows.append(json.loads(subprocess.check_output(command, text=True).splitlines()[-1]))
+            environment = os.environ | ({"PYTHONPATH": args.earlier} if route == "earlier" else {})
+            rows.append(json.loads(subprocess.check_output(command, text=True, env=environment).splitlines()[-1]))
             show(f"{size}, {gigabytes:.2f} GB of counts", rows)
 
 

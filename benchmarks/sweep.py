@@ -35,9 +35,11 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
     genes, twentieth = data["rna"].var_names, np.arange(data.n_obs) % 20 == 0
     data["rna"].var["interval"] = [f"chr1:{3000 * i}-{3000 * i + 100}" for i in range(len(genes))]
     data.obs["donor"], query = pd.Categorical(np.arange(data.n_obs) % 8), data[twentieth].copy()
+    data.obs["condition"] = pd.Categorical(np.arange(data.n_obs) % 2)
     plain = [
         "pp.qc",
         "pp.reduce",
+        "tl.score_doublets",
         "tl.integrate",
         "tl.cluster",
         "tl.humap",
@@ -46,7 +48,15 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         "tl.denoise",
     ]
     plain += ["tl.spectral_entropy", "tl.local_low_rank", "tl.potential", "tl.representatives", "tl.shapley"]
-    plain += ["tl.contiguity", "tl.som", "tl.elastic_map", "get.contrast", "get.landmarks", "get.parents"]
+    plain += [
+        "tl.contiguity",
+        "tl.som",
+        "tl.elastic_map",
+        "get.contrast",
+        "get.cluster_tree",
+        "get.landmarks",
+        "get.parents",
+    ]
     found = {name: lambda n=name: getattr(getattr(cf, n.split(".")[0]), n.split(".")[1])(data) for name in plain}
     found |= {
         "tl.drill_down (5% of cells)": lambda: cf.tl.drill_down(data, twentieth),
@@ -61,6 +71,9 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         "get.shapley": lambda: cf.get.shapley(data, "0"),
         "get.links": lambda: cf.get.links(data),
         "get.pseudobulk": lambda: cf.get.pseudobulk(data, "cell_type", sample_key="donor", mod="rna"),
+        "tl.abundance": lambda: cf.tl.abundance(data, "cell_type", condition_key="condition", sample_key="donor"),
+        "get.abundance": lambda: cf.get.abundance(data),
+        "get.batches": lambda: cf.get.batches(data, batch_key="donor"),
         "read (backed)": lambda: cf.read(folder / "counts.h5mu", backed=True),
         "write_report": lambda: cf.write_report(data, folder / "report.html"),
     }
@@ -77,7 +90,8 @@ def calls(data: cf.store.Data, folder: Path) -> dict[str, Callable[[], object]]:
         )
 
     def draw(name: str) -> None:
-        figure = getattr(cf.pl, name)(data, *PLOT_ARGUMENTS.get(name, ()), return_fig=True)
+        options = {"batch_key": "donor"} if name == "batches" else {}
+        figure = getattr(cf.pl, name)(data, *PLOT_ARGUMENTS.get(name, ()), **options, return_fig=True)
         figure.savefig(io.BytesIO())
         plt.close(figure)
 
