@@ -64,7 +64,7 @@ RESIDUAL_KEPT = 0.7
 N_NEIGHBOURS = 20
 """Neighbours in every graph, as in Seurat's weighted nearest neighbours."""
 STEP = 0.1
-"""The share of the way to its neighbours' mean that a cell moves in each step. More draws noise into filaments."""
+"""How far a cell moves towards its neighbours' mean for each of the entropy's steps. More draws out filaments."""
 CONFIRMED = 0.05
 """A share of variance that shuffled cells do not reach: above it, a modality has structure, or shares some."""
 CLEAR_STRUCTURE = 0.35

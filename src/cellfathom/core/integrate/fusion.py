@@ -98,10 +98,11 @@ def _imputed(blocks: Sequence[np.ndarray], trust: np.ndarray, roots: np.ndarray)
 
 
 def _diffused(points: np.ndarray, walk: Walk, time: int) -> np.ndarray:
-    """The points after some steps of the lazy walk."""
+    """The points after some time of heat diffusion, taken in as few lazy steps as stay stable."""
+    n_steps = int(np.ceil(2 * tuning.STEP * time))
     points = walk.local.there(points)
-    for _ in range(time):
-        points = points + np.float32(tuning.STEP) * (sparse_dot(walk.local.graph, points) - points)
+    for _ in range(n_steps):
+        points = points + np.float32(tuning.STEP * time / n_steps) * (sparse_dot(walk.local.graph, points) - points)
     return walk.local.back(points)
 
 
