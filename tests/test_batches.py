@@ -100,14 +100,20 @@ def study():
     return data
 
 
+def test_a_treatment_is_corrected_across_many_small_samples(real_data):
+    cells = cf.read(real_data("studies/kang_ifnb_2800.h5ad"))
+    cf.run(cells, batch_key=["donor", "condition"])
+    assert cf.get.batches(cells, "cell_type", batch_key="condition").loc["CD14 Mono", "mixing"] > 0.5
+
+
 def test_several_columns_make_one_batch_of_each_combination(study, tmp_path):
-    expected = cf.run(study, batch_key="batch", copy=True)
     cf.run(study, batch_key=["site", "day"])
     study = saved_and_read(study, tmp_path)
-    for data in (study, expected):
-        cf.tl.drill_down(data, ["L0", "L1"], groupby="lineage")
-    for slot in ("X_integrated", "drill"):
-        np.testing.assert_array_equal(study.obsm[slot], expected.obsm[slot])
+    two, batches = study.obs["lineage"].isin(["L0", "L1"]), study.obs["batch"].to_numpy()
+    cf.tl.drill_down(study, two)
+    assert cf.get.batches(study).columns[2:].tolist() == ["0, 0", "0, 1", "1, 0", "1, 1"]
+    assert from_other_batches(study.obsm["X_integrated"], batches) > 0.85 * 3 / 4
+    assert from_other_batches(study.obsm["drill_integrated"][two], batches[two]) > 0.85 * 3 / 4
     study.obs["day"] = study.obs["day"].to_numpy()[::-1]
     with pytest.raises(ValueError, match=r"stale.*obs\['day'\]"):
         cf.tl.cluster(study)

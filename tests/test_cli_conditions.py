@@ -46,7 +46,7 @@ def test_without_a_batch_a_run_takes_what_tells_the_conditions_apart(source):
     paired = cf.read(source)
     is_first = paired.obs["donor"].isin(["donor 1", "donor 2"])
     unpaired = paired[is_first == (paired.obs["condition"] == "treated")]
-    for study, expected in ((paired, ["condition"]), (unpaired, ["donor"])):
+    for study, expected in ((paired, ["donor", "condition"]), (unpaired, ["donor"])):
         conditions.check_columns(study, job := Job(source.parent, condition="condition", sample="donor"))
         assert (job.batch_key, job.control) == (expected, "control")
 

@@ -34,8 +34,8 @@ def check_options(job: Job) -> None:
 def check_columns(data: store.Data, job: Job) -> None:
     """Refuse columns that cannot be tested, before any work, and settle `job.control` and `job.batch_key`.
 
-    Without a batch, the run takes what tells the conditions apart: the condition itself if the samples are paired, and
-    else the sample. Otherwise a response would split a cell type into clusters in which nothing could be compared.
+    Without a batch, the run takes what tells the conditions apart: the sample, and the condition too if samples are
+    paired. Otherwise a response would split a cell type into clusters in which nothing could be compared.
     """
     if job.condition is None or job.sample is None:
         return
@@ -63,13 +63,14 @@ def check_columns(data: store.Data, job: Job) -> None:
         )
     if not job.batch_key:
         is_paired = any(design.paired for design in designs)
-        column, batches = (job.condition, conditions) if is_paired else (job.sample, donors)
-        if n_unlabelled := np.count_nonzero(batches.codes < 0):
-            raise ValueError(
-                f"{n_unlabelled:,} cells have no label in {column!r}, so they have no batch. Label or remove them, or "
-                "name a --batch-key."
-            )
-        job.batch_key = [column]
+        columns = {job.sample: donors} | ({job.condition: conditions} if is_paired else {})
+        for column, batches in columns.items():
+            if n_unlabelled := np.count_nonzero(batches.codes < 0):
+                raise ValueError(
+                    f"{n_unlabelled:,} cells have no label in {column!r}, so they have no batch. Label or remove them, "
+                    "or name a --batch-key."
+                )
+        job.batch_key = list(columns)
 
 
 def compare(data: store.Data, job: Job, layer: store.PerModality[str]) -> list[str]:

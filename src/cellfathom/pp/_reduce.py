@@ -13,7 +13,7 @@ from ..core.counts.survey import OnlyZerosError
 from ..core.parallel import repeatable
 from ..core.reduce.reduction import Reduction
 from ..core.seeds import Seed, draw_seed
-from ..steps.reducing import Batches, in_correction_order, reduce_values
+from ..steps.reducing import BatchCorrection, in_correction_order, reduce_values
 from ..store.results.reduction import pack
 
 
@@ -82,7 +82,7 @@ def reduce(
     batches = None
     if batch_labels is not None:
         sets = np.zeros(len(batch_labels), dtype=np.int64) if shared_types else _known_sets(data, mods[0], batch_key)
-        batches = Batches(batch_labels.codes.astype(np.int64), sets)
+        batches = BatchCorrection.of(data, batch_key, sets)
     shared = store.Provenance(data)
     seed = draw_seed(shared.generator(rng))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,14 +18,25 @@ from ..core.reduce.sharing import batch_sets
 
 
 @dataclass
-class Batches:
+class BatchCorrection:
     """Each cell's batch and, once it is known, the set of batches that it is corrected with.
 
-    The first modality to be corrected settles the sets for all.
+    The first modality to be corrected settles the sets for all. If several columns make the batches, `factors` has the
+    codes of each: what many small batches share, such as a treatment, is estimated far better from all of them.
     """
 
     codes: np.ndarray
     sets: np.ndarray | None = None
+    factors: Sequence[np.ndarray] = ()
+
+    @classmethod
+    def of(cls, data: store.Data, batch_key: store.BatchKey, sets: np.ndarray | None) -> BatchCorrection | None:
+        """The batches of a key, or None without one."""
+        codes, columns = store.batches.inherited(data, batch_key), store.batches.columns(batch_key)
+        if codes is None:
+            return None
+        factors = [store.labels(data, name).codes for name in columns] if len(columns) > 1 else []
+        return cls(codes, sets, sorted(factors, key=np.max))
 
     def correct(self, scores: np.ndarray, rows: np.ndarray, seed: int) -> np.ndarray:
         """Correct the scores of some of the cells, each set of batches by itself."""
@@ -33,7 +45,8 @@ class Batches:
             self.sets = batch_sets(scores, codes, self.codes.max() + 1, np.random.default_rng(seed))[self.codes]
         corrected = scores.copy()
         for members in members_of(self.sets[rows], self.sets.max() + 1):
-            corrected[members] = harmonise(scores[members], codes[members], seed)
+            for factor in (*self.factors, self.codes):
+                corrected[members] = harmonise(corrected[members], factor[rows[members]], seed)
         return corrected
 
 
@@ -44,7 +57,7 @@ def in_correction_order(mods: list[store.Modality]) -> list[store.Modality]:
 
 
 def reduce_values(
-    values: Values, batches: Batches | None, n_axes: int | None, seed: int, rows: np.ndarray | None = None
+    values: Values, batches: BatchCorrection | None, n_axes: int | None, seed: int, rows: np.ndarray | None = None
 ) -> Reduction | None:
     """A modality's axes, or None if its cells cannot be told apart. `rows` are its cells among those of `batches`.
 

@@ -16,7 +16,7 @@ from ..core.integrate.weights import CONFIRMED
 from ..core.seeds import draw_seed
 from ..store.points import view_of
 from .integrating import in_fusion_order, integrate_views
-from .reducing import Batches, reduce_values
+from .reducing import BatchCorrection, reduce_values
 
 
 def analyse_selection(
@@ -36,8 +36,7 @@ def analyse_selection(
         values = mod.values_of(rows, layers[mod.name])
         if values is None or np.count_nonzero(values.found.n_detected) < checks.FEWEST_CELLS:
             continue
-        codes = store.batches.inherited(data, batch_keys.get(mod.name))
-        batches = None if codes is None else Batches(codes, analysis.batch_sets(mod))
+        batches = BatchCorrection.of(data, batch_keys.get(mod.name), analysis.batch_sets(mod))
         reduction = reduce_values(values, batches, None, seed, mod.rows[rows])
         if reduction is not None:
             part = replace(mod, rows=position[mod.rows[rows]], n_cells=int(selected.sum()))
