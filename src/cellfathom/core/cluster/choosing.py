@@ -20,7 +20,8 @@ from .separation import judge
 FINE_RESOLUTION = 12.0
 _SLACKS = (0.8, 0.4, 0.0, 0.0)
 """The bar is raised in steps, and borders are tidied before each, so that close calls are made on tidy groups."""
-JOINT = 0
+_PRICE_OF_SEARCH = 5.0
+"""A handful that was picked as the most outlying must clear the bar by this much, divided by its number of cells."""
 _SHARE_OF_CLUSTER, _SHARE_OF_SELECTION = 0.5, 0.2
 
 
@@ -47,8 +48,6 @@ def choose_clusters(
     rank = np.argsort(shuffled)
 
     labels = renumbered(leiden(graph, resolution, rng))
-    if not JOINT:
-        points = np.hstack([scores.directions() for scores in modalities])
     points = whitened(points, labels)
     for slack in _SLACKS:
         if labels.any():
@@ -75,7 +74,7 @@ def _with_rare_types(
         split = judge(
             modalities, rest, cells[:CLOSE_LOOK], sizes=(max(len(cluster) - len(cells), len(rest)), len(cells))
         )
-        return split is not None and split.margin >= 0
+        return split is not None and split.margin >= _PRICE_OF_SEARCH / len(cells)
 
     candidates = rare_groups(linear, graph, labels)
     earned = list(compress(candidates, each(is_earned, candidates)))

@@ -17,6 +17,7 @@ from ..parallel import kernel
 
 _WINSORISED = 0.2
 _PRIOR_CELLS = 5
+_ENOUGH_FOR_VARIANCE, _MOST_TIMES_POOLED = 10, 3
 
 
 @kernel
@@ -92,18 +93,22 @@ def _leave_each_out(residuals: np.ndarray, line: np.ndarray, n_first: int, weigh
 def centres_and_spread(positions: np.ndarray, n_first: int) -> tuple[float, float, float]:
     """The two groups' winsorised means, and the root of their mean variance.
 
-    Winsorising keeps doublets and stray cells from hiding a split. A small group's variance is drawn to the pooled one.
+    Winsorising keeps doublets and stray cells from hiding a split. A small group's variance is drawn to the pooled
+    one, and that of a handful of cells is held near it.
     """
-    sizes = n_first, len(positions) - n_first
-    start, first_variance = _winsorised_moments(np.sort(positions[:n_first]))
-    end, second_variance = _winsorised_moments(np.sort(positions[n_first:]))
-    squares = (
-        sizes[0] * first_variance / _normal_variance(sizes[0]),
-        sizes[1] * second_variance / _normal_variance(sizes[1]),
-    )
-    prior = _PRIOR_CELLS * sum(squares) / len(positions)
-    variances = [(square + prior) / (size + _PRIOR_CELLS) for square, size in zip(squares, sizes, strict=True)]
-    return start, end, (sum(variances) / 2) ** 0.5 + 1e-6
+    sides = positions[:n_first], positions[n_first:]
+    means, variances = zip(*(_winsorised_moments(np.sort(side)) for side in sides), strict=True)
+    squares = [
+        len(side) * variance / _normal_variance(len(side)) for side, variance in zip(sides, variances, strict=True)
+    ]
+    pooled = sum(squares) / len(positions)
+    total = 0.0
+    for side, sum_of_squares in zip(sides, squares, strict=True):
+        variance = (sum_of_squares + _PRIOR_CELLS * pooled) / (len(side) + _PRIOR_CELLS)
+        total += (
+            variance if len(side) >= _ENOUGH_FOR_VARIANCE else min(max(variance, pooled), _MOST_TIMES_POOLED * pooled)
+        )
+    return means[0], means[1], (total / 2) ** 0.5 + 1e-6
 
 
 @kernel

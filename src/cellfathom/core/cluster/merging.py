@@ -12,7 +12,7 @@ from ..graph.communities import contracted
 from ..linalg import TINY, group_means, members_of
 from ..parallel import each
 from .evidence import Scores
-from .separation import Split, judge
+from .separation import LEAST_SUPPORT, Split, judge
 
 _BY_CONTACT, _BY_DISTANCE = 3, 1
 _GLANCE, CLOSE_LOOK = 300, 1_500
@@ -71,7 +71,11 @@ class Groups:
         """Judge two groups on a small sample, and again on a large one unless the answer is clear."""
         sizes = [len(self.members[group]) for group in pair]
         split = judge(modalities, *self.samples(pair, _GLANCE), sizes=sizes, slack=slack)
-        if slack or max(sizes) <= _GLANCE or (split and abs(split.support) > _CLEAR + 1):
+        if (
+            slack
+            or max(sizes) <= _GLANCE
+            or (split and not split.is_tail and abs(split.support - LEAST_SUPPORT) > _CLEAR)
+        ):
             return split
         return judge(modalities, *self.samples(pair), sizes=sizes)
 

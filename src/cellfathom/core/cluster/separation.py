@@ -20,22 +20,28 @@ from .evidence import Pair, Scores, comparable
 FEWEST_CELLS = 4
 LEAST_SUPPORT = 2.5
 """A split is kept if its separation is this many standard errors above the null."""
-GRADIENT_NULL = 3.2
+GRADIENT_NULL = 3.3
 """Halving a normal cloud separates it by 2.4, and cutting an even gradient by 2.8. If the gradient is curved, the
 discriminant gains a little more. Only a lineage that turns or thins out is then cut, into a few stages."""
 _BENDING_ALLOWED = 0.4
 _HANDFUL = 20
+_TAIL_SHARE, _TAIL_DENSITY, _BEYOND_DOUBT = 0.12, 0.55, 8.0
 _RIDGE, _GAP_RIDGE = 1.0, 5.0
 _DEPTH_APART, _DEPTH_MARGIN = 1.5, 2.0
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 class Split(NamedTuple):
-    """The `separation` of two groups, the `null` that cutting one population would give, and its standard `error`."""
+    """The `separation` of two groups, the `null` that cutting one population would give, and its standard `error`.
+
+    `is_tail` marks a small group that trails off a large one with no dip between them. Counts have heavier tails than
+    a normal cloud, so that is never earned.
+    """
 
     separation: float
     null: float
     error: float
+    is_tail: bool = False
 
     @property
     def support(self) -> float:
@@ -45,7 +51,8 @@ class Split(NamedTuple):
     @property
     def margin(self) -> float:
         """How far the separation is above what it takes to be kept."""
-        return self.separation - self.null - LEAST_SUPPORT * self.error
+        margin = self.separation - self.null - LEAST_SUPPORT * self.error
+        return min(margin, -1e-6) if self.is_tail else margin
 
 
 def judge(
@@ -55,8 +62,7 @@ def judge(
 
     A split that falls short by more than `slack` is only looked at by direction.
     """
-    null = max(GRADIENT_NULL, cut_normal_separation(min(sizes) / sum(sizes)))
-    splits = (_split(pair, null, slack) for pair in comparable(modalities, first, second))
+    splits = (_split(pair, min(sizes) / sum(sizes), slack) for pair in comparable(modalities, first, second))
     return max(splits, key=lambda split: split.margin, default=None)
 
 
@@ -67,8 +73,9 @@ def cut_normal_separation(share: float) -> float:
     return (end - start) / spread
 
 
-def _split(pair: Pair, null: float, slack: float) -> Split:
+def _split(pair: Pair, share: float, slack: float) -> Split:
     """The separation by direction, as far as the straightened rows bear it out, or theirs if that is greater."""
+    null = max(GRADIENT_NULL, cut_normal_separation(share))
     error = float(np.sqrt((1 / pair.n_first + 1 / pair.n_second) * (1 + GRADIENT_NULL**2 / 8)))
     fewest = min(pair.n_first, pair.n_second)
     if fewest < FEWEST_CELLS:  # too few to judge: they join the nearest group
@@ -77,9 +84,13 @@ def _split(pair: Pair, null: float, slack: float) -> Split:
 
     split = Split(_separation(pair.directions, pair), null, error)
     # However far off a handful of cells are, their direction can only differ so much.
-    if split.margin >= -slack or (fewest <= _HANDFUL and split.separation > GRADIENT_NULL):
-        straight = _separation(pair.straightened(), pair)
-        return Split(min(max(split.separation, straight), straight + _BENDING_ALLOWED), null, error)
+    if split.margin < -slack and (fewest > _HANDFUL or split.separation < GRADIENT_NULL):
+        return split
+    straightened = pair.straightened()
+    straight = _separation(straightened, pair)
+    split = Split(min(max(split.separation, straight), straight + _BENDING_ALLOWED), null, error)
+    if not slack and split.margin >= 0 and share < _TAIL_SHARE and split.separation < _BEYOND_DOUBT:
+        return split._replace(is_tail=_relative_density(straightened, pair.n_first) > _TAIL_DENSITY)
     return split
 
 
@@ -110,14 +121,15 @@ def density_between(modalities: Sequence[Scores], first: np.ndarray, second: np.
     is at least their weighted geometric mean. The line is nearly that between the centres, since a full discriminant
     would find a step in any curved gradient.
     """
-    ratios = [1.0]
-    for pair in comparable(modalities, first, second):
-        if min(pair.n_first, pair.n_second) >= FEWEST_CELLS:
-            positions = held_out_positions(pair.straightened(), pair.n_first, _GAP_RIDGE)
-            start, end, spread = centres_and_spread(positions, pair.n_first)
-            steps = np.linspace(0, 1, 11)
-            places = start + steps * (end - start)
-            bandwidth = max(0.4 * spread, 0.08 * (end - start))
-            density = np.exp(-0.5 * ((positions - places[:, None]) / bandwidth) ** 2).sum(axis=1) + TINY
-            ratios.append(np.min(density / (density[0] ** (1 - steps) * density[-1] ** steps)))
-    return float(min(ratios))
+    pairs = [pair for pair in comparable(modalities, first, second) if min(pair.n_first, pair.n_second) >= FEWEST_CELLS]
+    return min((_relative_density(pair.straightened(), pair.n_first) for pair in pairs), default=1.0)
+
+
+def _relative_density(points: np.ndarray, n_first: int) -> float:
+    positions = held_out_positions(points, n_first, _GAP_RIDGE)
+    start, end, spread = centres_and_spread(positions, n_first)
+    steps = np.linspace(0, 1, 11)
+    places = start + steps * (end - start)
+    bandwidth = max(0.4 * spread, 0.08 * (end - start))
+    density = np.exp(-0.5 * ((positions - places[:, None]) / bandwidth) ** 2).sum(axis=1) + TINY
+    return float(np.min(density / (density[0] ** (1 - steps) * density[-1] ** steps)))
