@@ -12,7 +12,7 @@ from ..core.cluster.evidence import Scores, telling
 from ..store.points import representations, view
 from ..store.slots import obsm_name
 
-_DEPTH_COLUMNS = ("reduced_depth", "total_counts", "n_counts")
+_DEPTH_COLUMNS = ("total_counts", "n_counts")
 _MOST_FEATURES_AS_AXES = 50  # beyond this, scanpy makes its graph from principal components and not from X
 
 
@@ -97,14 +97,10 @@ def _unsmoothed(data: store.Data, key: str, mod: store.Modality | None) -> str:
 
 
 def _depth(data: store.Data, mod: store.Modality) -> np.ndarray | None:
-    """Each cell's depth, as an earlier step noted it, or else its number of detected features."""
-    for column in _DEPTH_COLUMNS:
-        if column in mod.adata.obs:
-            return mod.to_whole(mod.adata.obs[column].to_numpy(dtype=np.float32, na_value=0))
+    """Each cell's counts, or its detected features. Scaled values have lost both, so scanpy's column is read."""
     layer = store.Defaults(data).layers(None)[mod.name]
-    if layer is None and mod.adata.X is None:
-        return None
-    values = mod.values_of(np.arange(len(mod.rows)), layer)
-    if values is None:
-        return None
-    return mod.to_whole(values.found.totals if values.found.scale == "counts" else values.found.n_detected)
+    values = None if layer is None and mod.adata.X is None else mod.values_of(np.arange(len(mod.rows)), layer)
+    if values is not None and values.found.scale != "scaled":
+        return mod.to_whole(values.found.totals if values.found.scale == "counts" else values.found.n_detected)
+    column = next((column for column in _DEPTH_COLUMNS if column in mod.adata.obs), None)
+    return None if column is None else mod.to_whole(mod.adata.obs[column].to_numpy(dtype=np.float32, na_value=0))

@@ -13,11 +13,12 @@ from ..graph.neighbors import assign
 from ..linalg import group_means, members_of
 from ..parallel import each
 from .evidence import Scores
-from .merging import CLOSE_LOOK, Groups, merge_unearned
+from .merging import GLANCE, Groups, merge_unearned
 from .pieces import rare_groups, reassigned, renumbered, whitened
 from .separation import judge
 
 FINE_RESOLUTION = 12.0
+_FINER = 15
 _SLACKS = (0.8, 0.4, 0.0, 0.0)
 """The bar is raised in steps, and borders are tidied before each, so that close calls are made on tidy groups."""
 _PRICE_OF_SEARCH = 5.0
@@ -47,7 +48,7 @@ def choose_clusters(
     shuffled = rng.permutation(n_cells)
     rank = np.argsort(shuffled)
 
-    labels = renumbered(leiden(graph, resolution, rng))
+    labels = renumbered(leiden(graph, resolution, rng, finer=_FINER))
     points = whitened(points, labels)
     for slack in _SLACKS:
         if labels.any():
@@ -68,12 +69,10 @@ def _with_rare_types(
 
     def is_earned(cells: np.ndarray) -> bool:
         cluster = members[np.bincount(labels[cells]).argmax()]
-        rest = np.setdiff1d(cluster[: len(cells) + CLOSE_LOOK], cells)
+        rest = np.setdiff1d(cluster[: len(cells) + GLANCE], cells)
         if not len(rest):
             return False
-        split = judge(
-            modalities, rest, cells[:CLOSE_LOOK], sizes=(max(len(cluster) - len(cells), len(rest)), len(cells))
-        )
+        split = judge(modalities, rest, cells[:GLANCE], sizes=(max(len(cluster) - len(cells), len(rest)), len(cells)))
         return split is not None and split.margin >= _PRICE_OF_SEARCH / len(cells)
 
     candidates = rare_groups(linear, graph, labels)

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, spatial
 
-from ..graph.communities import contracted
-from ..linalg import TINY, group_means, members_of
-from ..parallel import each
+from ..linalg import TINY, csr_arrays, group_means, members_of
+from ..parallel import each, kernel
 from .evidence import Scores
 from .separation import LEAST_SUPPORT, Split, judge
 
 _BY_CONTACT, _BY_DISTANCE = 3, 1
-_GLANCE, CLOSE_LOOK = 300, 1_500
+GLANCE, _CLOSE_LOOK = 300, 1_500
 _CLEAR = 3.0
 _MUCH_LARGER = 4
 
@@ -33,7 +32,9 @@ class Groups:
         """`shuffled` is a permutation of the cells. A group's first cells in that order are its sample."""
         n_groups = labels.max() + 1
         members = [shuffled[places] for places in members_of(labels[shuffled], n_groups)]
-        return cls(members, group_means(points, labels, n_groups), contracted(graph, labels).toarray())
+        contact = np.zeros((n_groups, n_groups))
+        _add_contact(*csr_arrays(graph), labels, contact)
+        return cls(members, group_means(points, labels, n_groups), contact)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -63,21 +64,30 @@ class Groups:
         chosen = (_ranks(-affinity) < _BY_CONTACT) & (affinity > 0) | (_ranks(distances) < _BY_DISTANCE) & allowed
         return [(int(a), int(b)) for a, b in np.argwhere(np.triu(chosen | chosen.T))]
 
-    def samples(self, pair: tuple[int, int], most: int = CLOSE_LOOK) -> tuple[np.ndarray, np.ndarray]:
+    def samples(self, pair: tuple[int, int], most: int = _CLOSE_LOOK) -> tuple[np.ndarray, np.ndarray]:
         """At most so many cells of each of two groups."""
         return self.members[pair[0]][:most], self.members[pair[1]][:most]
 
     def split(self, pair: tuple[int, int], modalities: Sequence[Scores], slack: float = 0.0) -> Split | None:
         """Judge two groups on a small sample, and again on a large one unless the answer is clear."""
         sizes = [len(self.members[group]) for group in pair]
-        split = judge(modalities, *self.samples(pair, _GLANCE), sizes=sizes, slack=slack)
+        split = judge(modalities, *self.samples(pair, GLANCE), sizes=sizes, slack=slack)
         if (
             slack
-            or max(sizes) <= _GLANCE
+            or max(sizes) <= GLANCE
             or (split and not split.is_tail and abs(split.support - LEAST_SUPPORT) > _CLEAR)
         ):
             return split
         return judge(modalities, *self.samples(pair), sizes=sizes)
+
+
+@kernel
+def _add_contact(
+    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, labels: np.ndarray, out: np.ndarray
+) -> None:
+    for cell in range(len(labels)):
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            out[labels[cell], labels[indices[entry]]] += weights[entry]
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

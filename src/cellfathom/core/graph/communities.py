@@ -16,11 +16,13 @@ MIN_SIZE = 10
 _WHOLE_UP_TO, _FINER, _SWEEPS = 20_000, 50, 10
 
 
-def leiden(graph: sparse.csr_array, resolution: float, rng: np.random.Generator) -> np.ndarray:
+def leiden(
+    graph: sparse.csr_array, resolution: float, rng: np.random.Generator, *, finer: float = _FINER
+) -> np.ndarray:
     """Leiden communities of a symmetric weighted graph, by modularity.
 
     igraph visits nodes at random, which on a large graph is mostly waiting for memory. So there it gets pieces that
-    were gathered at a far higher resolution, and afterwards single nodes move to where they fit best.
+    were gathered at `finer` times the resolution, and afterwards single nodes move to where they fit best.
     """
     degrees = graph.sum(axis=1).astype(np.float64)
     penalty = resolution / max(degrees.sum(), TINY)
@@ -29,7 +31,7 @@ def leiden(graph: sparse.csr_array, resolution: float, rng: np.random.Generator)
     local = Local.of(graph)
     graph, degrees = local.graph, local.there(degrees)
     arrays, pieces = csr_arrays(graph), np.arange(len(degrees), dtype=np.int32)
-    _move_nodes(*arrays, degrees, _FINER * penalty, pieces)
+    _move_nodes(*arrays, degrees, finer * penalty, pieces)
     pieces[:] = np.unique(pieces, return_inverse=True)[1]
     labels = _igraph_leiden(contracted(graph, pieces), np.bincount(pieces, degrees), penalty, rng)[pieces].astype(
         np.int32
@@ -96,7 +98,10 @@ def contracted(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
 
 def absorb_strays(graph: sparse.csr_array, labels: np.ndarray, min_size: int) -> np.ndarray:
     """Merge each group below `min_size`, smallest first, into the group that it has the most weight towards."""
-    between, sizes = contracted(graph, labels), np.bincount(labels)
+    sizes = np.bincount(labels)
+    if sizes.min() >= min_size:
+        return labels
+    between = contracted(graph, labels)
     merged = np.arange(len(sizes))
     for group in np.argsort(sizes, kind="stable")[: np.count_nonzero(sizes < min_size)]:
         parts = merged == group
