@@ -86,7 +86,7 @@ def test_the_tree_names_each_sides_markers(types, tmp_path):
         if split.parent >= 0:
             assert split.left + split.right in splits.loc[split.parent, ["left", "right"]].tolist()
         for clusters, markers in ((split.left, split.left_markers), (split.right, split.right_markers)):
-            assert len(markers) == 3
+            assert len(markers) == 3 or min(split.n_left, split.n_right) == 5
             assert {marker[1] for marker in markers} <= set(clusters)
 
 

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 from scipy import sparse
 
 from ..graph.communities import MIN_SIZE, absorb_strays, by_size, leiden
 from ..graph.neighbors import assign
-from ..linalg import group_means, members_of
+from ..linalg import group_means
 from ..parallel import each
 from .evidence import Scores
-from .merging import GLANCE, Groups, merge_unearned
-from .pieces import rare_groups, reassigned, renumbered, whitened
-from .separation import judge
+from .merging import GLANCE, Groups, merge_unearned, shuffled_members
+from .pieces import halves, rare_groups, reassigned, renumbered, whitened
+from .separation import FEWEST_CELLS, judge
 
 FINE_RESOLUTION = 12.0
 _FINER = 15
-_SLACKS = (0.8, 0.4, 0.0, 0.0)
+_SLACKS = (0.8, 0.4, 0.0)
 """The bar is raised in steps, and borders are tidied before each, so that close calls are made on tidy groups."""
 _PRICE_OF_SEARCH = 5.0
 """A handful that was picked as the most outlying must clear the bar by this much, divided by its number of cells."""
@@ -50,14 +50,47 @@ def choose_clusters(
 
     labels = renumbered(leiden(graph, resolution, rng, finer=_FINER))
     points = whitened(points, labels)
+
+    def tidied_and_merged(labels: np.ndarray, slack: float) -> np.ndarray:
+        if not labels.any():
+            return labels
+        groups = Groups.of(renumbered(reassigned(points, graph, labels)), points, graph, shuffled)
+        return merge_unearned(groups, modalities, homes, rank, slack).labels()
+
     for slack in _SLACKS:
-        if labels.any():
-            groups = Groups.of(renumbered(reassigned(points, graph, labels)), points, graph, shuffled)
-            labels = merge_unearned(groups, modalities, homes, rank, slack).labels()
+        labels = tidied_and_merged(labels, slack)
+    labels = tidied_and_merged(_with_hidden_splits(modalities, points, labels, shuffled), 0.0)
     refined = _with_rare_types(modalities, graph, labels, shuffled)
     if refined.max() > labels.max():
         labels = merge_unearned(Groups.of(refined, points, graph, shuffled), modalities, homes, rank, 0.0).labels()
     return by_size(labels)
+
+
+def _with_hidden_splits(
+    modalities: Sequence[Scores], points: np.ndarray, labels: np.ndarray, shuffled: np.ndarray
+) -> np.ndarray:
+    """Halve each cluster for as long as that is earned.
+
+    Shallow cells or doublets can join a piece of one type to a piece of another. The mixture is then close to both
+    types, and merging lets it swallow them.
+    """
+
+    def parts(cells: np.ndarray) -> list[np.ndarray]:
+        if len(cells) < 2 * FEWEST_CELLS:
+            return [cells]
+        best, best_margin = [cells], 0.0
+        for is_second in halves(points, cells):
+            first, second = cells[~is_second], cells[is_second]
+            if min(len(first), len(second)) >= FEWEST_CELLS:
+                split = judge(modalities, first[:GLANCE], second[:GLANCE], sizes=(len(first), len(second)))
+                if split and split.margin > best_margin:
+                    best, best_margin = [first, second], split.margin
+        return best if len(best) == 1 else parts(best[0]) + parts(best[1])
+
+    refined = np.empty_like(labels)
+    for number, cells in enumerate(chain.from_iterable(each(parts, shuffled_members(labels, shuffled)))):
+        refined[cells] = number
+    return refined
 
 
 def _with_rare_types(
@@ -65,7 +98,7 @@ def _with_rare_types(
 ) -> np.ndarray:
     """Split off the handfuls of outlying cells that earn it against the rest of their cluster."""
     linear = whitened(np.hstack([scores.points / np.median(scores.lengths) for scores in modalities]), labels)
-    members = [shuffled[places] for places in members_of(labels[shuffled], labels.max() + 1)]
+    members = shuffled_members(labels, shuffled)
 
     def is_earned(cells: np.ndarray) -> bool:
         cluster = members[np.bincount(labels[cells]).argmax()]

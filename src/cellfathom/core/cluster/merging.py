@@ -31,10 +31,9 @@ class Groups:
     def of(cls, labels: np.ndarray, points: np.ndarray, graph: sparse.csr_array, shuffled: np.ndarray) -> Groups:
         """`shuffled` is a permutation of the cells. A group's first cells in that order are its sample."""
         n_groups = labels.max() + 1
-        members = [shuffled[places] for places in members_of(labels[shuffled], n_groups)]
         contact = np.zeros((n_groups, n_groups))
         _add_contact(*csr_arrays(graph), labels, contact)
-        return cls(members, group_means(points, labels, n_groups), contact)
+        return cls(shuffled_members(labels, shuffled), group_means(points, labels, n_groups), contact)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -79,6 +78,11 @@ class Groups:
         ):
             return split
         return judge(modalities, *self.samples(pair), sizes=sizes)
+
+
+def shuffled_members(labels: np.ndarray, shuffled: np.ndarray) -> list[np.ndarray]:
+    """Each group's cells, in the order of a permutation of all cells."""
+    return [shuffled[places] for places in members_of(labels[shuffled], labels.max() + 1)]
 
 
 @kernel

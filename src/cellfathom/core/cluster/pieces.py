@@ -16,6 +16,7 @@ _SHARED_OFFSET, _ALIKE = 4.0, 0.5
 _MOST_RARE_GROUPS = 50
 _DISTANCE_WEIGHT = 0.6
 _SWEEPS = 3
+_CELLS_FOR_AXES, _AXES_TRIED = 1_500, 4
 
 
 def renumbered(labels: np.ndarray) -> np.ndarray:
@@ -56,6 +57,19 @@ def rare_groups(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray)
     strength = np.bincount(groups, links.sum(axis=1)) / sizes * (sizes >= FEWEST_CELLS)
     strongest = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MOST_RARE_GROUPS)]
     return [outlying[groups == group] for group in strongest]
+
+
+def halves(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each of the first principal axes of some shuffled cells, a row: which of them lie beyond Otsu's threshold."""
+    sample = points[cells[:_CELLS_FOR_AXES]].astype(np.float64)
+    centred = sample - sample.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, -_AXES_TRIED:]
+    ordered = np.sort(centred @ axes, axis=0)
+    below = np.arange(1, len(sample))[:, None]
+    between = np.cumsum(ordered, axis=0)[:-1] ** 2 / (below * (len(sample) - below))
+    places, columns = between.argmax(axis=0), np.arange(axes.shape[1])
+    thresholds = (ordered[places, columns] + ordered[places + 1, columns]) / 2 + sample.mean(axis=0) @ axes
+    return (points[cells] @ axes.astype(np.float32) > thresholds).T
 
 
 @kernel
