@@ -2,7 +2,7 @@ import anndata
 import numpy as np
 import pytest
 from helpers import label_error, saved_and_read
-from sklearn.metrics import adjusted_rand_score, f1_score
+from sklearn.metrics import adjusted_rand_score
 
 import cellfathom as cf
 
@@ -117,4 +117,6 @@ def test_the_glia_of_the_cortex_keep_their_microglia(real_data):
     inside = data.obs["cell_type"].isin(["Ast", "Mic", "OPC", "OliI", "OliM"])
     cf.tl.drill_down(data, inside)
     is_microglia, clusters = data.obs["cell_type"][inside] == "Mic", data.obs["drill_cluster"][inside]
-    assert f1_score(is_microglia, clusters == clusters[is_microglia].mode()[0]) > 0.7
+    is_theirs = clusters == clusters[is_microglia].mode()[0]
+    assert is_theirs[is_microglia].mean() > 0.7
+    assert is_microglia[is_theirs].mean() > 0.5

@@ -1,5 +1,7 @@
 """The test of a split, on arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -152,3 +154,14 @@ def test_a_few_cells_of_another_cluster_are_no_home():
     selected = np.arange(300) < 205
     np.testing.assert_array_equal(homes_in(overview, selected, points[selected]), np.arange(205) >= 100)
     assert homes_in(overview, selected & (overview > 0), points[100:205]) is None
+
+
+def test_a_slight_split_that_follows_the_batches_is_not_earned():
+    side = np.repeat([0, 1], 500)
+    points = np.random.default_rng(0).normal(size=(1_000, 10)) + 5 * np.eye(10)[0] * side[:, None]
+
+    def margin(batches):
+        scores = replace(Scores.of(points), batches=batches)
+        return judge([scores], np.arange(500), np.arange(500, 1_000), (500, 500)).margin
+
+    assert margin(side) < 0 < margin(np.arange(1_000) % 2)

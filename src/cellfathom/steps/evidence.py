@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,19 @@ def _of_modality(
 ) -> Scores:
     points = view(provenance, mod, _unsmoothed(provenance.data, key, mod)).points[rows]
     depth = _depth(provenance.data, mod)
-    return Scores.of(_first(points, n_axes), float(weight), None if depth is None else depth[rows])
+    scores = Scores.of(_first(points, n_axes), float(weight), None if depth is None else depth[rows])
+    batches = _batches(provenance.data, mod, key)
+    return scores if batches is None else replace(scores, batches=batches[rows])
+
+
+def _batches(data: store.Data, mod: store.Modality, key: str) -> np.ndarray | None:
+    """The batches that an embedding was corrected for, if their columns are still there."""
+    analysis = store.Defaults(data, store.owner(data, "obsm", obsm_name(mod.adata, key) or key, mod))
+    batch_key = analysis.batch_key(mod) if analysis.nearest("pp.reduce") else None
+    if any(store.column(data, name) is None for name in store.batches.columns(batch_key)):
+        return None
+    codes = store.batches.codes(data, batch_key, complete=False)
+    return None if codes is None else codes + 1
 
 
 def _first(points: np.ndarray, n_axes: int | None) -> np.ndarray:

@@ -10,8 +10,9 @@ import numpy as np
 from ..linalg import TINY, row_norms
 from .discriminant import centred
 
-_SHALLOW = 0.3
-"""A cell with less than this share of its group's median depth falls between the types, and is no evidence."""
+_SHALLOW, _DEEP_QUANTILE = 0.22, 0.8
+"""A cell with less than that share of the depth at that quantile of its group falls between the types, and is no
+evidence. The median would not do: a rare type can gather more shallow cells than it has deep ones."""
 _LEAST_WEIGHT = 0.02
 _FEWEST_SHARE = 0.25
 _FEW_AXES = 6
@@ -23,13 +24,14 @@ class Scores:
     """One modality's scores, centred, with a row for every cell. `depth` is 0 for a cell that it did not measure.
 
     Most of a row's length reflects the cell's depth and noise, so cells are compared by direction. `lengths` are what
-    rows are divided by for that. They also give the modality its weight.
+    rows are divided by for that. They also give the modality its weight. `batches` are those that it was corrected for.
     """
 
     points: np.ndarray
     depth: np.ndarray
     lengths: np.ndarray
     weight: float
+    batches: np.ndarray | None = None
 
     @classmethod
     def of(cls, points: np.ndarray, weight: float = 1.0, depth: np.ndarray | None = None) -> Scores:
@@ -58,8 +60,8 @@ class Scores:
         points = self.points[cells]
         along = points @ (line / np.sqrt(line @ line + np.float32(TINY)))
         across = np.maximum(row_norms(points) - along**2, 0) if len(line) > 1 else np.ones_like(along)
-        lengths = _soft_lengths(across, _middle(across), len(line))
-        lengths *= _middle(self.lengths[cells]) / _middle(lengths)
+        lengths = _soft_lengths(across, _quantile(across), len(line))
+        lengths *= _quantile(self.lengths[cells]) / _quantile(lengths)
         return points / lengths[:, None]
 
 
@@ -72,9 +74,10 @@ def _is_regional(points: np.ndarray) -> np.ndarray:
     return regional & ~regional.all()
 
 
-def _middle(values: np.ndarray) -> float:
-    """The upper median. On a few hundred values, `np.median` takes ten times as long."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+def _quantile(values: np.ndarray, level: float = 0.5) -> float:
+    """An order statistic, by default the median. On a few hundred values, `np.quantile` takes ten times as long."""
+    place = int(level * len(values))
+    return float(np.partition(values, place)[place])
 
 
 def _soft_lengths(squares: np.ndarray, typical: float, n_axes: int) -> np.ndarray:
@@ -100,6 +103,17 @@ class Pair:
         self.n_second = len(second)
         self.directions = np.hstack([scores.directions(self.cells) for scores in modalities])
         self.log_depths = np.log(np.column_stack([scores.depth[self.cells] for scores in modalities]))
+
+    def batch_overlap(self) -> float:
+        """The share of either group that can be matched by batch in the other: 1 if there are no batches."""
+        overlap = 1.0
+        for batches in (scores.batches for scores in self.modalities if scores.batches is not None):
+            codes = batches[self.cells]
+            shares = [
+                np.bincount(side, minlength=codes.max() + 1) / len(side) for side in np.split(codes, [self.n_first])
+            ]
+            overlap = min(overlap, float(np.minimum(*shares).sum()))
+        return overlap
 
     def straightened(self) -> np.ndarray:
         """The modalities side by side, each straightened along its own line between the two groups."""
@@ -132,4 +146,4 @@ def comparable(modalities: Sequence[Scores], first: np.ndarray, second: np.ndarr
 
 def _is_deep(depth: np.ndarray) -> np.ndarray:
     measured = depth[depth > 0]
-    return depth > _SHALLOW * _middle(measured) if len(measured) else depth > 0
+    return depth > _SHALLOW * _quantile(measured, _DEEP_QUANTILE) if len(measured) else depth > 0

@@ -24,6 +24,8 @@ GRADIENT_NULL = 3.3
 """Halving a normal cloud separates it by 2.4, and cutting an even gradient by 2.8. If the gradient is curved, the
 discriminant gains a little more. Only a lineage that turns or thins out is then cut, into a few stages."""
 _BENDING_ALLOWED = 0.4
+_CONFOUNDED, _LEFT_BY_CORRECTION = 0.25, 3.0
+"""Groups that hardly share a batch may differ by what batch correction left over, so their null is higher."""
 _HANDFUL = 20
 _TAIL_SHARE, _TAIL_DENSITY, _BEYOND_DOUBT = 0.12, 0.55, 8.0
 _RIDGE, _GAP_RIDGE = 1.0, 5.0
@@ -76,6 +78,8 @@ def cut_normal_separation(share: float) -> float:
 def _split(pair: Pair, share: float, slack: float) -> Split:
     """The separation by direction, as far as the straightened rows bear it out, or theirs if that is greater."""
     null = max(GRADIENT_NULL, cut_normal_separation(share))
+    if pair.batch_overlap() < _CONFOUNDED:
+        null += _LEFT_BY_CORRECTION
     error = float(np.sqrt((1 / pair.n_first + 1 / pair.n_second) * (1 + GRADIENT_NULL**2 / 8)))
     fewest = min(pair.n_first, pair.n_second)
     if fewest < FEWEST_CELLS:  # too few to judge: they join the nearest group

@@ -10,7 +10,7 @@ from scipy import sparse, spatial
 from scipy.cluster import hierarchy
 
 from ..graph.communities import by_size
-from ..linalg import indicator
+from ..linalg import indicator, unit_rows
 from ..parallel import each
 from .evidence import Scores
 from .merging import Groups
@@ -55,7 +55,7 @@ def leaves(children: np.ndarray) -> list[list[int]]:
 def build_tree(
     modalities: Sequence[Scores], graph: sparse.csr_array, points: np.ndarray, labels: np.ndarray, shuffled: np.ndarray
 ) -> Tree:
-    """Join clusters along their gradients into populations, and the populations by average linkage of their centres."""
+    """Join clusters along their gradients into populations, and the populations by average linkage of their directions."""
     groups = Groups.of(labels, points, graph, shuffled)
 
     def border(pair: tuple[int, int]) -> _Border:
@@ -107,7 +107,8 @@ def _nesting(gradients: np.ndarray, populations: np.ndarray, groups: Groups) -> 
     if populations.any():
         shares = indicator(populations, populations.max() + 1).toarray() * groups.sizes
         centres = shares @ groups.centres / shares.sum(axis=1, keepdims=True)
-        between = spatial.distance.squareform(hierarchy.cophenet(hierarchy.average(centres)))
+        directions = unit_rows(centres - centres.mean(axis=0))
+        between = spatial.distance.squareform(hierarchy.cophenet(hierarchy.average(directions)))
         heights += between[np.ix_(populations, populations)]
     linkage = hierarchy.single(spatial.distance.squareform(heights, checks=False))
     return linkage[:, :2].astype(np.int64)
