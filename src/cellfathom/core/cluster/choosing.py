@@ -49,12 +49,13 @@ def choose_clusters(
     rank = np.argsort(shuffled)
 
     labels = renumbered(leiden(graph, resolution, rng, finer=_FINER))
-    points = whitened(points, labels)
 
     def tidied_and_merged(labels: np.ndarray, slack: float) -> np.ndarray:
         if not labels.any():
             return labels
-        groups = Groups.of(renumbered(reassigned(points, graph, labels)), points, graph, shuffled)
+        # Whitening anew shortens the gradients within the groups so far, along which borders would otherwise drift.
+        places = whitened(points, labels)
+        groups = Groups.of(renumbered(reassigned(places, graph, labels)), places, graph, shuffled)
         return merge_unearned(groups, modalities, homes, rank, slack).labels()
 
     for slack in _SLACKS:

@@ -55,7 +55,7 @@ def leaves(children: np.ndarray) -> list[list[int]]:
 def build_tree(
     modalities: Sequence[Scores], graph: sparse.csr_array, points: np.ndarray, labels: np.ndarray, shuffled: np.ndarray
 ) -> Tree:
-    """Join clusters along their gradients into populations, and the populations by average linkage of their directions."""
+    """Join clusters along their gradients into populations, and those by average linkage of their directions."""
     groups = Groups.of(labels, points, graph, shuffled)
 
     def border(pair: tuple[int, int]) -> _Border:
