@@ -19,7 +19,7 @@ from .separation import FEWEST_CELLS, judge
 
 FINE_RESOLUTION = 12.0
 _FINER = 15
-_SLACKS = (0.8, 0.4, 0.0)
+_SLACKS = (0.8, 0.4, 0.0, 0.0)
 """The bar is raised in steps, and borders are tidied before each, so that close calls are made on tidy groups."""
 _PRICE_OF_SEARCH = 5.0
 """A handful that was picked as the most outlying must clear the bar by this much, divided by its number of cells."""
