@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from sklearn.metrics import adjusted_rand_score
 
-from cellfathom.core.cluster.choosing import choose_clusters, homes_in
+from cellfathom.core.cluster.choosing import choose_clusters, homes_in, kept_apart
 from cellfathom.core.cluster.discriminant import centres_and_spread, held_out_positions
 from cellfathom.core.cluster.evidence import Scores
 from cellfathom.core.cluster.separation import cut_normal_separation, density_between, judge
@@ -142,18 +141,16 @@ def test_types_of_very_unequal_sizes_are_found():
     assert tree.is_gap.all()
 
 
-def test_homes_stay_apart_even_in_noise():
-    rng = np.random.default_rng(0)
-    homes = rng.integers(3, size=900)
-    assert adjusted_rand_score(homes, analyse(rng.normal(size=(900, 10)), rng, homes=homes)[0]) == 1
+def test_a_cluster_that_joins_two_homes_is_divided():
+    labels = np.array([0, 0, 0, 0, 0, 1, 1, 1])
+    homes = np.array([4, 4, 7, 7, -1, 7, 9, 9])
+    points = np.array([[0], [0], [5], [5], [4], [9], [9], [9]], dtype=np.float32)
+    np.testing.assert_array_equal(kept_apart(labels, homes, points), [2, 2, 3, 3, 3, 1, 1, 1])
 
 
 def test_a_few_cells_of_another_cluster_are_no_home():
-    overview = np.repeat([0, 1, 2], 100)
-    points = np.array([[0.0], [10], [9]], dtype=np.float32)[overview]
-    selected = np.arange(300) < 205
-    np.testing.assert_array_equal(homes_in(overview, selected, points[selected]), np.arange(205) >= 100)
-    assert homes_in(overview, selected & (overview > 0), points[100:205]) is None
+    homes = homes_in(np.repeat([0, 1, 2], 100), np.arange(300) < 205)
+    np.testing.assert_array_equal(homes, np.repeat([0, 1, -1], [100, 100, 5]))
 
 
 def test_a_slight_split_that_follows_the_batches_is_not_earned():

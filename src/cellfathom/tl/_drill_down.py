@@ -118,7 +118,7 @@ def drill_down(
             provenance.batches(batch_keys[mod.name])
         params |= {"resolution": resolution, "merge": merge}
         before = _places(data, rows, parent, store.Keys.of(data, humap_key, "humap").obsm)
-        homes = overview_homes(defaults, groupby, selected, own.joint.points)
+        homes = overview_homes(defaults, groupby, selected)
         labels = own.clusters(generator, resolution=resolution, merge=merge, homes=homes)
         closeup = drill.afresh(own, before, generator)
         layout, codes = scattered(closeup, rows, n), np.full(n, -1)

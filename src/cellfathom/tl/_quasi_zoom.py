@@ -93,7 +93,7 @@ def quasi_zoom(
     graph = connectivities(nearest(points, N_NEIGHBOURS).to_csr())
     selected = np.isin(np.arange(len(data.obs_names)), rows)
     modalities = behind_embedding(provenance, use_rep, rows) if merge else []
-    homes = overview_homes(analysis, groupby, selected, points)
+    homes = overview_homes(analysis, groupby, selected)
     codes = np.full(len(selected), -1)
     codes[rows] = sub_clusters(modalities, graph, points, generator, resolution=resolution, merge=merge, homes=homes)
     groups = numbered(codes)

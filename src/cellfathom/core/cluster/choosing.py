@@ -33,19 +33,13 @@ def choose_clusters(
     rng: np.random.Generator,
     *,
     resolution: float = FINE_RESOLUTION,
-    homes: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each cell's cluster, numbered from the largest.
 
     The `graph`, and the `points` that it was made from, may be smoothed: they only propose groups and place cells.
-    Splits are judged on `modalities`. No cluster holds cells of two `homes`.
+    Splits are judged on `modalities`.
     """
-    n_cells = graph.shape[0]
-    if homes is None:
-        homes = np.zeros(n_cells, dtype=np.int64)
-    else:
-        graph = _within(graph, homes)
-    shuffled = rng.permutation(n_cells)
+    shuffled = rng.permutation(graph.shape[0])
     rank = np.argsort(shuffled)
 
     labels = renumbered(leiden(graph, resolution, rng, finer=_FINER))
@@ -56,14 +50,14 @@ def choose_clusters(
         # Whitening anew shortens the gradients within the groups so far, along which borders would otherwise drift.
         places = whitened(points, labels)
         groups = Groups.of(renumbered(reassigned(places, graph, labels)), places, graph, shuffled)
-        return merge_unearned(groups, modalities, homes, rank, slack).labels()
+        return merge_unearned(groups, modalities, rank, slack).labels()
 
     for slack in _SLACKS:
         labels = tidied_and_merged(labels, slack)
     labels = tidied_and_merged(_with_hidden_splits(modalities, points, labels, shuffled), 0.0)
     refined = _with_rare_types(modalities, graph, labels, shuffled)
     if refined.max() > labels.max():
-        labels = merge_unearned(Groups.of(refined, points, graph, shuffled), modalities, homes, rank, 0.0).labels()
+        labels = merge_unearned(Groups.of(refined, points, graph, shuffled), modalities, rank, 0.0).labels()
     return by_size(labels)
 
 
@@ -135,28 +129,33 @@ def sub_clusters(
 ) -> np.ndarray:
     """The clusters of a selection or, without `merge`, Leiden's untested pieces."""
     if merge:
-        return choose_clusters(modalities, graph, points, rng, resolution=resolution or FINE_RESOLUTION, homes=homes)
+        labels = choose_clusters(modalities, graph, points, rng, resolution=resolution or FINE_RESOLUTION)
+        return labels if homes is None else by_size(kept_apart(labels, homes, points))
     return by_size(absorb_strays(graph, leiden(graph, resolution or 1.0, rng), MIN_SIZE))
 
 
-def homes_in(overview: np.ndarray, selected: np.ndarray, points: np.ndarray) -> np.ndarray | None:
-    """The selected cells' clusters in an overview, which a closer look must keep apart. `points` are those cells'.
+def homes_in(overview: np.ndarray, selected: np.ndarray) -> np.ndarray:
+    """The selected cells' clusters in an overview, which a closer look must keep apart.
 
     A cluster counts if the selection holds most of it, or it is a good part of the selection. The few cells that a
-    selection catches of any other cluster go with the nearest one that counts.
+    selection catches of any other get -1.
     """
     codes = overview[selected]
     sizes = np.bincount(overview)
     inside = np.bincount(codes, minlength=len(sizes))
-    counts = (inside > 0) & ((inside >= _SHARE_OF_CLUSTER * sizes) | (inside >= _SHARE_OF_SELECTION * len(codes)))
-    if counts.sum() < 2:
-        return None
-    centres = group_means(points, codes, len(sizes))
-    return assign(centres, centres[counts])[codes]
+    counts = (inside >= _SHARE_OF_CLUSTER * sizes) | (inside >= _SHARE_OF_SELECTION * len(codes))
+    return np.where(counts[codes], codes, -1)
 
 
-def _within(graph: sparse.csr_array, homes: np.ndarray) -> sparse.csr_array:
-    """The graph without its edges between homes."""
-    edges = graph.tocoo()
-    inside = homes[edges.row] == homes[edges.col]
-    return sparse.csr_array((edges.data[inside], (edges.row[inside], edges.col[inside])), shape=graph.shape)
+def kept_apart(labels: np.ndarray, homes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Divide each cluster that is the commonest one of several homes. Its other cells go with the nearest part."""
+    names = np.unique(homes[homes >= 0])
+    heirs = np.array([np.bincount(labels[homes == name]).argmax() for name in names], dtype=np.int64)
+    divided = labels.copy()
+    for heir in np.flatnonzero(np.bincount(heirs) > 1):
+        cells = np.flatnonzero(labels == heir)
+        belongs = homes[cells, None] == names[heirs == heir]
+        parts = np.where(belongs.any(axis=1), belongs.argmax(axis=1), -1)
+        nearest = assign(points[cells], group_means(points[cells], parts, belongs.shape[1]))
+        divided[cells] = divided.max() + 1 + np.where(parts >= 0, parts, nearest)
+    return divided

@@ -54,9 +54,9 @@ class Groups:
         shares = belongs * self.sizes / (belongs @ self.sizes)[:, None]
         return Groups(members, shares @ self.centres, belongs @ self.contact @ belongs.T)
 
-    def adjacent(self, allowed: np.ndarray | bool = True) -> list[tuple[int, int]]:
+    def adjacent(self) -> list[tuple[int, int]]:
         """Each group with those that it has most contact with, and with the one whose centre is nearest."""
-        allowed = allowed & ~np.eye(len(self.members), dtype=bool)
+        allowed = ~np.eye(len(self.members), dtype=bool)
         volumes = self.contact.sum(axis=1) + TINY
         affinity = self.contact / np.sqrt(volumes) * allowed
         distances = np.where(allowed, spatial.distance.cdist(self.centres, self.centres), np.inf)
@@ -98,10 +98,8 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return values.argsort(axis=1, kind="stable").argsort(axis=1)
 
 
-def merge_unearned(
-    groups: Groups, modalities: Sequence[Scores], homes: np.ndarray, rank: np.ndarray, slack: float
-) -> Groups:
-    """Merge groups whose separation is more than `slack` too low. Cells of different `homes` stay apart.
+def merge_unearned(groups: Groups, modalities: Sequence[Scores], rank: np.ndarray, slack: float) -> Groups:
+    """Merge groups whose separation is more than `slack` too low.
 
     Each round merges all pairs that are each other's least separated, as in reciprocal-nearest-neighbour clustering.
     """
@@ -109,7 +107,7 @@ def merge_unearned(
     while True:
         first_cells = np.array([cells[0] for cells in groups.members])
         sizes = groups.sizes
-        pairs = groups.adjacent(homes[first_cells, None] == homes[first_cells])
+        pairs = groups.adjacent()
         # Groups only grow, so a first cell and a size name one for good.
         names = {(a, b): (first_cells[a], sizes[a], first_cells[b], sizes[b]) for a, b in pairs}
         unjudged = [pair for pair in pairs if names[pair] not in splits]

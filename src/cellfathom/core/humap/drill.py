@@ -32,7 +32,7 @@ class Refit(NamedTuple):
         merge: bool = True,
         homes: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The clusters that these cells earn, none of which spans two `homes`. Without `merge`, Leiden's pieces."""
+        """The clusters that these cells earn, and one for each of `homes`. Without `merge`, Leiden's pieces."""
         parts = zip(self.views, self.weights, self.depths.T, strict=True)
         modalities = telling([Scores.of(view.points, weight, depth) for view, weight, depth in parts])
         points = self.joint.points

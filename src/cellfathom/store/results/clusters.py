@@ -43,7 +43,7 @@ def read_tree(data: Data, key: str) -> tuple[Result, Tree, list[str]]:
     return result, tree, [names[str(cluster)] for cluster in range(len(tree.populations))]
 
 
-def overview_homes(analysis: Defaults, groupby: str, selected: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+def overview_homes(analysis: Defaults, groupby: str, selected: np.ndarray) -> np.ndarray | None:
     """The clusters that a closer look at some cells must keep apart: `groupby`'s, or else the analysis's own.
 
     Only clusters that the data chose count. Those of a given resolution may be pieces of one population.
@@ -51,5 +51,5 @@ def overview_homes(analysis: Defaults, groupby: str, selected: np.ndarray, point
     data = analysis.data
     for result in (find(data, groupby, "tl.cluster"), analysis.clusters()):
         if result and "tree" in result and result.key in data.obs and not result.staleness(any_cells=True):
-            return homes_in(labels(data, result.key).codes.astype(np.int64) + 1, selected, points)
+            return homes_in(labels(data, result.key).codes.astype(np.int64) + 1, selected)
     return None
