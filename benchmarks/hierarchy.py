@@ -1,6 +1,6 @@
-"""HUMAP beside UMAP and the humap package; a drill-down beside subsetting; label transfer beside a refit.
+"""HUMAP beside UMAP and the humap package; a drill-down beside subsetting.
 
-    python benchmarks/hierarchy.py [--parts umap shapes humap drill query unknown draw] [--humap-python PATH]
+    python benchmarks/hierarchy.py [--parts umap shapes humap drill draw] [--humap-python PATH]
 
 Fashion-MNIST comes from Debian's dataset-fashion-mnist. The humap package needs an environment of its own.
 """
@@ -24,7 +24,6 @@ import scores
 from harness import REAL_DATA, measure, show
 from neighbors import FASHION, fashion_axes
 from scipy import spatial
-from sklearn.neighbors import KNeighborsClassifier
 
 import cellfathom as cf
 
@@ -143,36 +142,6 @@ def beside_subsetting(_: argparse.Namespace) -> Iterator[dict]:
     }
 
 
-def beside_refit(_: argparse.Namespace) -> Iterator[dict]:
-    sets = {"simulated": simulated()} | {p.stem: cf.run(cf.read(p), copy=True) for p in REAL_DATA.glob("snare*.h5mu")}
-    for name, data in sets.items():
-        new, truth, points = (
-            np.arange(data.n_obs) % 5 == 0,
-            data.obs["cell_type"].astype(str),
-            data.obsm["X_integrated"],
-        )
-        query, reference = data[new].copy(), cf.run(data[~new], copy=True)
-        seconds = measure(lambda q=query, r=reference: cf.tl.map_query(q, r, labels="cell_type")).seconds
-        refit = KNeighborsClassifier(15).fit(points[~new], truth[~new]).score(points[new], truth[new])
-        mapped = (query.obs["cell_type_predicted"].astype(str) == truth[new]).mean()
-        yield {"data": name, "s": seconds, "accuracy": mapped, "of a refit": refit}
-
-
-def missing_types(_: argparse.Namespace) -> Iterator[dict]:
-    """Each type of 200 cells or more is left out of the reference in turn. The query is a quarter of all cells."""
-    files = (REAL_DATA / name for name in ("cite_pbmc_7k.h5mu", "snare_cortex_10k.h5mu"))
-    sets = {"simulated": cf.datasets.simulate(8_000, rng=7)} | {p.stem: cf.read(p) for p in files if p.exists()}
-    for name, data in sets.items():
-        truth, new, found = data.obs["cell_type"].astype(str), np.arange(data.n_obs) % 4 == 0, []
-        for absent in truth.value_counts().drop("Mis", errors="ignore").loc[lambda sizes: sizes >= 200].index:
-            query, is_absent = data[new].copy(), (truth == absent).to_numpy()
-            cf.tl.map_query(query, cf.run(data[~new & ~is_absent], copy=True), labels="cell_type")
-            unknown = (query.obs["cell_type_predicted"] == "unknown").to_numpy()
-            found.append((unknown[is_absent[new]].mean(), unknown[~is_absent[new]].mean()))
-        hits, false = np.transpose(found)
-        yield {"data": name, "types": len(hits), "mostly unknown": (hits > 0.5).sum(), "others unknown": false.mean()}
-
-
 def a_million_points(_: argparse.Namespace) -> Iterator[dict]:
     rng = np.random.default_rng(0)
     adata, codes = ad.AnnData(np.empty((1_000_000, 1), np.float32)), rng.integers(30, size=1_000_000)
@@ -188,16 +157,12 @@ PARTS = {
     "shapes": on_continua,
     "humap": beside_humap,
     "drill": beside_subsetting,
-    "query": beside_refit,
-    "unknown": missing_types,
     "draw": a_million_points,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "--parts", nargs="+", default=["umap", "shapes", "drill", "query", "unknown", "draw"], choices=list(PARTS)
-    )
+    parser.add_argument("--parts", nargs="+", default=["umap", "shapes", "drill", "draw"], choices=list(PARTS))
     parser.add_argument("--humap-python", default="python")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -107,3 +107,16 @@ def test_a_reference_whose_genes_were_renamed_says_so_and_still_works(whole, ref
         cf.tl.map_query(query, reference, labels="lineage")
     assert accuracy(query, whole.obs["lineage"]) > 0.97
     assert len(cf.pl.humap(query, color="lineage_predicted", show=False).collections[0].get_offsets()) == 800
+
+
+def test_a_reference_whose_axes_were_edited_is_projected_again(whole):
+    reference, query = cf.pp.reduce(whole["rna"][:1_000], copy=True), whole["rna"][3_800:].copy()
+    reference.obs["lineage"] = whole.obs["lineage"]
+    reference.obsm["X_reduced"] = -reference.obsm["X_reduced"][:, :8]
+    cf.tl.integrate(reference)
+    cf.tl.humap(reference)
+    cf.tl.map_query(query, reference, labels="lineage")
+    assert accuracy(query, whole.obs["lineage"]) > 0.95
+    reference.X = None
+    with pytest.raises(ValueError, match="changed after"), pytest.warns(UserWarning, match="no longer has"):
+        cf.tl.map_query(query, reference)

@@ -62,7 +62,10 @@ def match_features(new: pd.DataFrame, old: pd.DataFrame, kind: Kind) -> np.ndarr
     spellings of any name. A spelling that several features of one side share matches none. Peaks match by overlap.
     """
     if kind == "atac":
-        table = _numbered(old.index).get_indexer(_numbered(new.index))
+        are_unique = old.index.is_unique and new.index.is_unique
+        table = (
+            old.index.get_indexer(new.index) if are_unique else _numbered(old.index).get_indexer(_numbered(new.index))
+        )
         if (table < 0).any():
             table = np.where(table < 0, _overlapping(Intervals.parse(new.index), Intervals.parse(old.index)), table)
         return table.astype(np.int32)

@@ -11,27 +11,36 @@ import pandas as pd
 from scipy import sparse
 
 from .. import store
+from ..core.counts.missing import missing_antibodies
 from ..core.counts.summary import unlogged_means
 from ..core.counts.values import Values
 from ..core.graph.neighbors import Neighbours
-from ..core.integrate.views import View
-from ..core.linalg import indicator, largest
+from ..core.linalg import TINY, indicator, largest, row_norms
 from ..core.query import novelty
+from ..core.query.batch_effect import shift_covariance
+from ..core.query.frames import Assay
 from ..core.reduce.reduction import Model
+from ..steps.new_cells import OwnStructure
 from ..store.matching import match_to_model
+from ..store.points import view_of
 from ..store.results.reduction import projected_scores, unpack
 
-LEAST_COVERAGE = 0.5
+_LEAST_COVERAGE = 0.5
 _NEARLY_ALL = 0.95
 _N_NAMED = 5
 _SAME_TOTAL = 1.3  # a smaller factor between two normalisations may come from their cells' types
+
+
+class TooFewFeaturesError(ValueError):
+    """A modality of the query shares too little with the reference's."""
 
 
 @dataclass(frozen=True)
 class Matched:
     """`table` gives each of the query's features its number in the model, or -1, and `known` does so for the reference.
 
-    `known` is None if the reference no longer holds the values that it was fitted to.
+    `known` is None if the reference no longer holds the values that it was fitted to. `missing` are the model's
+    features that the query lacks, the most telling first, and `unused` the query's that the reference lacks.
     """
 
     ours: store.Modality
@@ -46,8 +55,10 @@ class Matched:
     unused: pd.Index
 
     @classmethod
-    def of(cls, ours: store.Modality, values: Values, theirs: store.Modality, reduction: store.Result) -> Matched:
-        """Match the features, and refuse a query that cannot be compared."""
+    def of(
+        cls, ours: store.Modality, values: Values, theirs: store.Modality, reduction: store.Result, samples: np.ndarray
+    ) -> Matched:
+        """Match the features, and refuse a query that cannot be compared. An antibody must be in every sample."""
         model, features = unpack(reduction)
         params = reduction.params
         if values.found.scale != params["values"]:
@@ -61,10 +72,20 @@ class Matched:
             return float(mass[np.unique(table[table >= 0])].sum() / mass.sum())
 
         table, own, unused = match_to_model(ours, theirs, features)
-        if share(table) < LEAST_COVERAGE:
-            raise ValueError(
-                f"The query's {ours.name!r} has features for only {share(table):.0%} of the reference's signal. Use "
-                f"the same sort of names: the reference has {features[0]!r}, the query {ours.adata.var_names[0]!r}."
+        table[missing_antibodies(values, samples[ours.rows]).any(axis=0)] = -1
+        by_signal = largest(mass, None)
+        missing = features[by_signal[~np.isin(by_signal, table)]]
+        if share(table) < _LEAST_COVERAGE:
+            raise TooFewFeaturesError(
+                f"The query's {ours.name!r} has features for only {share(table):.0%} of the reference's signal. "
+                f"{_mismatch(missing, unused)} If they are named in different ways, add the other side's sort of name "
+                "to either `var`, as a column 'gene_ids' or 'gene_symbols'."
+            )
+        if share(table) < _NEARLY_ALL and len(unused):
+            warnings.warn(
+                f"The query's {ours.name!r} has features for {share(table):.0%} of the reference's signal. "
+                f"{_mismatch(missing, unused)}",
+                stacklevel=5,
             )
         held, known = _fitted_values(reduction, theirs) if share(own) > _NEARLY_ALL else None, None
         if held is not None:
@@ -73,40 +94,77 @@ class Matched:
             warnings.warn(
                 f"The reference's {theirs.name!r} no longer has the values or the feature names that it was fitted to. "
                 "Without them, types that it lacks can go unnoticed, and features that the query lacks do more harm.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        by_signal = largest(mass, None)
-        missing = features[by_signal[~np.isin(by_signal, table)]]
         return cls(ours, theirs, reduction, model, values, table, known, share(table), missing, unused)
 
-    def views(self) -> tuple[View, View]:
+    def assay(self, weight: float, samples: np.ndarray) -> Assay:
         """The reference's and the query's cells on the reference's axes. What the query lacks, both go without."""
-        if self.known is not None and self.coverage < _NEARLY_ALL:
-            old = self.model.project(self.known[0].matrix, self.known[1])
-        else:
-            old = projected_scores(self.reduction)
-        new = self.model.project(self.values.matrix, self.table, self._converter())
-        old, new = self.theirs.to_whole(old), self.ours.to_whole(new)
-        return View(old, old.any(axis=1)), View(new, new.any(axis=1))
+        convert = self._converter()
+        new = self.model.project(self.values.matrix, self.table, convert)
+        directional = self.model.directional
+        return Assay(
+            view_of(self.theirs, self._reference_scores(), directional=directional),
+            view_of(self.ours, new, directional=directional),
+            weight,
+            shift_covariance(self.model, self.values.matrix, self.table, convert, samples[self.ours.rows]),
+        )
 
-    def unexplained(self, clusters: np.ndarray, found: Neighbours, rng: np.random.Generator) -> np.ndarray:
-        """For each new cell, two novelties in the features: of its cluster within the query, and of the whole query."""
+    def _reference_scores(self) -> np.ndarray:
+        """The reference's cells as the model projects them from the shared features, with their batch correction."""
+        if not all(self.reduction.holds(source) for source in self.reduction.named("obsm", "output")):
+            if self.known is None or "batch_key" in self.reduction.params:
+                raise ValueError(
+                    f"The axes of the reference's {self.theirs.name!r} were changed after cf.pp.reduce, so new cells "
+                    "cannot be put on them. Run cf.run on the reference again."
+                )
+            return self.model.project(self.known[0].matrix, self.known[1])
+        stored = projected_scores(self.reduction)
+        correction = self._correction(stored)
+        if self.known is None or self.coverage >= _NEARLY_ALL:
+            return stored + correction
+        projected = self.model.project(self.known[0].matrix, self.known[1])
+        if correction.any():  # carried over by the linear map that best turns the stored scores into these
+            projected += correction @ np.linalg.lstsq(stored, projected, rcond=None)[0]
+        return projected
+
+    def _correction(self, projected: np.ndarray) -> np.ndarray:
+        """What batch correction added to the reference's projected scores. Format 1 stored rows of other lengths."""
+        obsm = self.theirs.adata.obsm
+        key = store.Keys.of(self.theirs.adata, self.reduction.key, "reduced").obsm
+        if f"{key}_uncorrected" not in obsm:
+            return np.zeros_like(projected)
+        after = store.embedding(self.theirs.adata, key)[:, : projected.shape[1]]
+        before = store.embedding(self.theirs.adata, f"{key}_uncorrected")[:, : projected.shape[1]]
+        return (after - before) * np.sqrt(row_norms(projected) / (row_norms(before) + np.float32(TINY)))[:, None]
+
+    def unexplained(
+        self, structure: OwnStructure, found: Neighbours, surprise: np.ndarray, rng: np.random.Generator
+    ) -> novelty.InFeatures | None:
+        """The novelty of the query's clusters and of the whole in all features, if the reference still has them."""
         if self.known is None or self.values.found.scale == "scaled":
-            return np.zeros((2, len(clusters)))
-        (held, own), sizes = self.known, np.bincount(clusters)
+            return None
+        held, own = self.known
+        clusters, pieces = structure.clusters, structure.pieces
+        sizes = np.bincount(clusters)
         table = np.where(np.isin(self.table, own), self.table, -1).astype(np.int32)
-        members = indicator(clusters, len(sizes)).T.tocsr()
+        members = sparse.vstack([indicator(clusters, len(sizes)), indicator(pieces, pieces.max() + 1)]).T.tocsr()
         neighbours = found.to_csr(np.ones_like(found.distances), self.theirs.n_cells).T @ members
 
         def profiles(mod: store.Modality, values: Values, weights: sparse.csr_array, table: np.ndarray) -> np.ndarray:
             half = rng.random(mod.n_cells)[:, None] < 0.5
             halves = sparse.csr_array(sparse.hstack([weights.multiply(half), weights.multiply(~half)]))[mod.rows]
-            return novelty.profiles(values, halves, table, len(self.model.mean)).reshape(2, 2, len(sizes), -1)
+            return novelty.profiles(values, halves, table, len(self.model.mean)).reshape(2, 2, members.shape[1], -1)
 
         new, old = profiles(self.ours, self.values, members, table), profiles(self.theirs, held, neighbours, own)
-        return np.array([novelty.in_the_features(new[0], old[0]), novelty.as_a_whole(new[1], old[1], sizes)])[
-            :, clusters
-        ]
+        small = novelty.in_the_features(new[0, :, len(sizes) :], old[0, :, len(sizes) :], strict=True)[pieces]
+        new, old = new[:, :, : len(sizes)], old[:, :, : len(sizes)]
+        return novelty.InFeatures(
+            np.maximum(novelty.in_the_features(new[0], old[0])[clusters], small),
+            novelty.as_a_whole(new[1], old[1], sizes)[clusters],
+            novelty.not_of_a_batch(new[1], old[1], surprise),
+            novelty.is_unshifted(new[1], old[1]),
+        )
 
     def _converter(self) -> Callable[[np.ndarray], np.ndarray]:
         """From the query's normalised values to the reference's total and log base.
@@ -125,6 +183,14 @@ class Matched:
             return lambda stored: stored * gain
         own_base, base = float(self.values.normaliser.log_of_base), float(entry["log_of_base"])
         return lambda stored: np.log1p(np.expm1(stored * own_base) * gain) / base
+
+
+def _mismatch(missing: pd.Index, unused: pd.Index) -> str:
+    """What found no partner, on each side."""
+    text = f"It lacks {len(missing):,} of the reference's, such as {missing[:_N_NAMED].tolist()}"
+    return text + (
+        f", and {len(unused):,} of its own match none, such as {unused[:_N_NAMED].tolist()}." if len(unused) else "."
+    )
 
 
 def _fitted_values(reduction: store.Result, mod: store.Modality) -> Values | None:

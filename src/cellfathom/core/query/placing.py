@@ -9,65 +9,67 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.neighbors import Neighbours, nearest
-from ..graph.walk import Walk, affinities
+from ..graph.walk import Walk
 from ..integrate.views import N_NEIGHBOURS, View
-from ..linalg import indicator
+from .correction import Corrected
+from .labels import Labelling, classify
 from .novelty import on_the_axes
 
 
 class Placement(NamedTuple):
-    """For each new cell: its reference neighbours, and its novelty, which is above 1 for a cell unlike any of them."""
+    """For each new cell: its reference neighbours, its novelty on the axes, and each labelling's probabilities."""
 
     neighbours: Neighbours
     novelty: np.ndarray
+    probabilities: list[np.ndarray]
 
 
 def place(
-    references: Sequence[View],
-    queries: Sequence[View],
+    modalities: Sequence[Corrected],
     weights: np.ndarray,
     graph: sparse.csr_array,
+    labellings: Sequence[Labelling],
     rng: np.random.Generator,
 ) -> Placement:
     """Find each new cell's neighbours in the modalities that it has, among the reference cells that have them too.
 
     Reference cells stand at the mean of their neighbours in the joint `graph`, which takes out their own noise.
     """
-    pairs = [
-        (ours.normalised(), theirs.normalised(like=ours)) for ours, theirs in zip(references, queries, strict=True)
-    ]
-    measured = np.column_stack([view.measured for view in queries])
+    measured = np.column_stack([modality.query.measured for modality in modalities])
     patterns, pattern_of = np.unique(measured, axis=0, return_inverse=True)
-    candidates = [
-        np.flatnonzero(np.all([references[m].measured for m in np.flatnonzero(p).tolist()], axis=0)) for p in patterns
-    ]
+    in_reference = np.column_stack([modality.reference.measured for modality in modalities])
+    candidates = [np.flatnonzero(in_reference[:, pattern].all(axis=1)) for pattern in patterns]
     k = min(N_NEIGHBOURS, min(map(len, candidates)) - 1)
     if k < 2:
         raise ValueError(
             "Too few reference cells have all the query's modalities. Map one modality of the query alone."
         )
-    out = Placement(
-        Neighbours(*(np.empty((len(measured), k), t) for t in (np.int32, np.float32))),
-        np.empty(len(measured), np.float32),
+    n_cells = len(measured)
+    placement = Placement(
+        Neighbours(np.empty((n_cells, k), np.int32), np.empty((n_cells, k), np.float32)),
+        np.empty(n_cells, np.float32),
+        [np.empty((n_cells, labelling.n_labels), np.float32) for labelling in labellings],
     )
     for number, (pattern, known) in enumerate(zip(patterns, candidates, strict=True)):
-        cells, used = np.flatnonzero(pattern_of.ravel() == number), np.flatnonzero(pattern)
-        scales = np.sqrt((weights[used] + 1e-4) / (weights[used] + 1e-4).sum()).astype(np.float32)
-        old, new = (
-            np.hstack([pairs[m][side].points[rows] * s for m, s in zip(used, scales, strict=True)])
-            for side, rows in enumerate((known, cells))
-        )
+        cells = np.flatnonzero(pattern_of.ravel() == number)
+        shares = weights * pattern
+        old = side_by_side([modality.reference for modality in modalities], shares, known)
+        new = side_by_side([modality.query for modality in modalities], shares, cells)
+        shifted = side_by_side([modality.shifted for modality in modalities], shares, cells)
         targets = Walk.on(graph[known][:, known]).apply(old)
-        found = nearest(targets, k, new)
-        out.neighbours.indices[cells], out.neighbours.distances[cells] = known[found.indices], found.distances
-        out.novelty[cells] = on_the_axes(old, targets, new, found, rng)
-    return out
+        neighbours = nearest(targets, k, new)
+        placement.neighbours.indices[cells] = known[neighbours.indices]
+        placement.neighbours.distances[cells] = neighbours.distances
+        placement.novelty[cells] = on_the_axes(old, targets, shifted, neighbours, rng)
+        for probabilities, labelling in zip(placement.probabilities, labellings, strict=True):
+            probabilities[cells] = classify(old, labelling._replace(codes=labelling.codes[known]), new, neighbours, rng)
+    return placement
 
 
-def vote(found: Neighbours, codes: np.ndarray, n_labels: int) -> np.ndarray:
-    """Cells by labels: the weighted share of each cell's neighbours with that label. Unlabelled ones count for none."""
-    weights = affinities(found.to_csr(n_columns=len(codes))).power(0.5)
-    return (Walk.on(weights).steps @ sparse.csr_array(indicator(codes, n_labels).T)).toarray()
+def side_by_side(views: Sequence[View], weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some cells in the views that have any weight, so scaled that squared distances are a weighted mean."""
+    scales = np.sqrt(weights / weights.sum()).astype(np.float32)
+    return np.hstack([view.points[rows] * scale for view, scale in zip(views, scales, strict=True) if scale > 0])
 
 
 def position(found: Neighbours, layout: np.ndarray) -> np.ndarray:

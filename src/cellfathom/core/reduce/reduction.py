@@ -49,7 +49,7 @@ class Model:
             expected /= expected.sum()
         offsets = self.projection.offsets + (expected - self.mean) @ loadings
         projection = Projection(loadings, offsets, self.projection.relative)
-        read = partial(_read, transform=self.transform, table=table)
+        read = partial(read_features, transform=self.transform, table=table)
         return np.vstack(list(matrix.map(lambda block: projection(read(block._replace(data=convert(block.data)))))))
 
 
@@ -88,7 +88,7 @@ def reduce(
     features = _select_features(matrix, stats, values.kind, relative)
     if usable is not None:
         features = features[usable[features]]
-    read = partial(_read, transform=transform, table=renumbering(features, matrix.shape[1]))
+    read = partial(read_features, transform=transform, table=renumbering(features, matrix.shape[1]))
 
     measured = np.flatnonzero(stats.n_detected)
     affordable = np.clip(tuning.FITTED_ENTRIES * len(measured) // stats.n_detected.sum(), *tuning.FITTED_CELLS)
@@ -129,7 +129,7 @@ def reduce(
     )
 
 
-def _read(block: Block, *, transform: Transform, table: np.ndarray, rows: np.ndarray | None = None) -> Block:
+def read_features(block: Block, *, transform: Transform, table: np.ndarray, rows: np.ndarray | None = None) -> Block:
     """The model's features of some rows, transformed. Zeros stay zeros."""
     block = block.select(rows, table)
     values = block.data

@@ -1,0 +1,58 @@
+"""A query's structure on axes of its own, which also hold what the reference's axes are blind to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import checks
+from ..core.counts.values import Values
+from ..core.graph.communities import by_size, leiden
+from ..core.graph.neighbors import Neighbours, nearest
+from ..core.graph.walk import connectivities
+from ..core.query.placing import side_by_side
+from ..core.seeds import draw_seed
+from ..store import Modality
+from ..store.points import view_of
+from .reducing import Batches, in_correction_order, reduce_values
+
+_FEWEST_CELLS = 50
+_N_NEIGHBOURS = 15
+_RESOLUTIONS = (1.0, 3.0)
+
+
+class OwnStructure(NamedTuple):
+    """Each cell's nearest others, its Leiden cluster, and its piece of a finer cut."""
+
+    neighbours: Neighbours
+    clusters: np.ndarray
+    pieces: np.ndarray
+
+
+def own_structure(
+    mods: Sequence[Modality],
+    values: Mapping[str, Values],
+    weights: Mapping[str, float],
+    samples: np.ndarray,
+    rng: np.random.Generator,
+) -> OwnStructure | None:
+    """Reduce each modality and set them side by side. None if the cells are too few, or cannot be told apart."""
+    if len(samples) < _FEWEST_CELLS:
+        return None
+    seed = draw_seed(rng)
+    batches = Batches(samples) if samples.any() else None
+    views, shares = [], []
+    for mod in in_correction_order(list(mods)):
+        if np.count_nonzero(values[mod.name].found.n_detected) < checks.FEWEST_CELLS:
+            continue
+        reduction = reduce_values(values[mod.name], batches, None, seed, mod.rows)
+        if reduction is not None:
+            views.append(view_of(mod, reduction.scores, directional=reduction.model.directional).normalised())
+            shares.append(weights[mod.name])
+    if not views:
+        return None
+    neighbours = nearest(side_by_side(views, np.array(shares), np.arange(len(samples))), _N_NEIGHBOURS)
+    graph = connectivities(neighbours.to_csr())
+    return OwnStructure(neighbours, *(by_size(leiden(graph, resolution, rng)) for resolution in _RESOLUTIONS))
