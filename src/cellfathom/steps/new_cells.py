@@ -16,7 +16,7 @@ from ..core.query.placing import side_by_side
 from ..core.seeds import draw_seed
 from ..store import Modality
 from ..store.points import view_of
-from .reducing import Batches, in_correction_order, reduce_values
+from .reducing import BatchCorrection, in_correction_order, reduce_values
 
 _FEWEST_CELLS = 50
 _N_NEIGHBOURS = 15
@@ -42,7 +42,7 @@ def own_structure(
     if len(samples) < _FEWEST_CELLS:
         return None
     seed = draw_seed(rng)
-    batches = Batches(samples) if samples.any() else None
+    batches = BatchCorrection(samples) if samples.any() else None
     views, shares = [], []
     for mod in in_correction_order(list(mods)):
         if np.count_nonzero(values[mod.name].found.n_detected) < checks.FEWEST_CELLS:
