@@ -187,3 +187,17 @@ def test_antibodies_that_a_batch_lacks_are_missing_and_make_no_cluster():
     assert from_other_batches(data.obsm["X_integrated"], batches) > 0.9 / 2
     values = cf.store.feature_values(data, cf.store.locate(data, ["CD9", "CD0"]))
     np.testing.assert_array_equal(np.isnan(values), np.column_stack([0 * batches, batches]))
+    cf.tl.denoise(data, mod="prot")
+    estimate = cf.get.denoised(data, "CD0")["CD0"]
+    np.testing.assert_array_equal(estimate.isna(), batches)
+    assert estimate.mean() == pytest.approx(stained[batches == 0, 0].mean(), rel=0.15)
+
+
+def test_the_denoiser_does_not_smooth_a_gene_into_a_batch_that_lacks_it(study):
+    treated, counts = (study.obs["site"] == 1).to_numpy(), study["rna"].X.tolil()
+    counts[:, 0] = np.random.default_rng(0).poisson(0.7 * treated)[:, None]
+    study["rna"].X = counts.tocsr()
+    cf.run(study, batch_key="batch")
+    cf.tl.denoise(study, mod="rna")
+    estimate = cf.get.denoised(study, study["rna"].var_names[0]).to_numpy()
+    assert estimate[~treated].mean() < 0.15 * estimate[treated].mean()

@@ -8,7 +8,7 @@ import pandas as pd
 from .. import store
 from ..core import checks
 from ..core.parallel import repeatable
-from ..store.results.denoiser import counts_of, read_denoiser
+from ..store.results.denoiser import denoised_rates, read_denoiser
 
 
 @repeatable
@@ -27,6 +27,7 @@ def denoised(data: store.Data, features: str | Sequence[str], *, mod: str | None
     Returns
     -------
     Cells by features, on a linear scale and never negative: the counts that a cell would have at the median depth.
+    An antibody is NaN in a batch that lacks it.
 
     Examples
     --------
@@ -43,7 +44,7 @@ def denoised(data: store.Data, features: str | Sequence[str], *, mod: str | None
         wanted = [i for i, feature in enumerate(found) if feature.mod.name == modality.name]
         position, columns = pd.factorize(np.array([found[i].column for i in wanted]))
         denoiser, values = read_denoiser(data, modality)
-        rates = denoiser.rates(counts_of(modality, values, columns))
+        rates = denoised_rates(data, denoiser, modality, values, columns)
         tables.append(
             pd.DataFrame(rates if len(columns) == len(wanted) else rates[:, position], columns=wanted, copy=False)
         )

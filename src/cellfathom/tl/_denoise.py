@@ -13,7 +13,7 @@ from ..core.parallel import repeatable
 from ..core.seeds import Seed
 from ..core.trajectory.potential import patches
 from ..store.points import view
-from ..store.results.denoiser import KEY, counts_of, denoisers, joint_walk, pack
+from ..store.results.denoiser import KEY, counts_of, denoised_rates, denoisers, joint_walk, pack
 
 _PATCHES, _FEATURES_TO_FIT, _VALUES_TO_FIT = 600, (128, 640), 100_000_000
 
@@ -33,6 +33,7 @@ def denoise(
 
     Each feature borrows from the joint graph, and so from the other modalities, as far as that predicts a cell's own
     counts. A modality without structure is not smoothed at all. Never test on denoised values: use `tl.contrast`.
+    If the analysis was corrected for batches, each batch keeps its own level of each feature.
 
     Parameters
     ----------
@@ -82,7 +83,9 @@ def denoise(
     walk = joint_walk(graph)
     basis = smooth_basis(shared.embedding(integration.params["use_rep"]) if points is None else points, walk)
     members = patches(basis, _PATCHES, shared.generator(rng))
-    geometry = Geometry(walk, basis, members.T.tocsr())
+    batch_key = store.Defaults(data, integration).batch_key()
+    store.batches.inherited(data, batch_key)
+    geometry = Geometry(walk, basis, members.T.tocsr(), shared.batches(batch_key))
 
     cells, described, dense = {}, {}, {}
     for modality in mods:
@@ -102,10 +105,12 @@ def denoise(
         start = own_points if verdict.loc[name, ["structure", "confirmed"]].max() > CONFIRMED else None
         denoiser = Denoiser.fit(geometry, abundant, exposures, are_counts=values.found.scale == "counts", start=start)
         cells[name], contents = pack(denoiser.fitted)
-        params = {"neighbors_key": neighbors_key, "layer": source}
+        params = {"neighbors_key": neighbors_key, "layer": source, "batch_key": batch_key}
         described[name] = provenance.record("tl.denoise", params, geometry=f"{KEY}_{name}", **contents)
         if key_added is not None:
-            dense[name] = denoiser.rates(counts_of(modality, values, np.arange(modality.adata.n_vars)))[modality.rows]
+            dense[name] = denoised_rates(data, denoiser, modality, values, np.arange(modality.adata.n_vars))[
+                modality.rows
+            ]
 
     earlier = {name: dict(result) for name, result in denoisers(data).items()}
     for modality in mods:

@@ -11,21 +11,24 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.walk import Walk
-from ..linalg import TINY, orthonormal, row_norms, shrinkage
+from ..linalg import TINY, indicator, orthonormal, row_norms, shrinkage
 from ..parallel import add_up, each
 from . import stages
 from .trend import Patches, Prior
 
 R = TypeVar("R")
 _VALUES_AT_ONCE, _FEWEST_FOR_DEPTH, _ENTRIES_TO_JUDGE = 1_500_000, 100, 2_000_000
+_BATCH_PRIOR_COUNTS = 10
+"""Pseudocounts on a batch's level, which amount to a prior spread of about 30%."""
 
 
 class Geometry(NamedTuple):
-    """What all modalities share: the joint walk, the smooth basis, and patches by cells."""
+    """What all modalities share: the joint walk, the smooth basis, patches by cells, and each cell's batch."""
 
     walk: Walk
     basis: np.ndarray
     members: sparse.csr_array
+    batches: np.ndarray | None = None
 
 
 class Fitted(NamedTuple):
@@ -124,7 +127,7 @@ class Denoiser:
 
     def _smoother(self) -> Callable[[np.ndarray], np.ndarray]:
         """From counts to the rates that the trend and the neighbours predict."""
-        (walk, basis, members), exposures, prior = self.geometry, self.fitted.exposures, self.fitted.prior
+        (walk, basis, members, batches), exposures, prior = self.geometry, self.fitted.exposures, self.fitted.prior
         patches, returns = Patches.of(members, basis, exposures), stages.chance_of_return(walk)
 
         def smooth(counts: np.ndarray) -> np.ndarray:
@@ -132,6 +135,8 @@ class Denoiser:
             logs = np.zeros_like(counts) if prior is None else basis @ patches.fit(pooled, prior)[0]
             rates = np.exp(np.minimum(logs, 30, out=logs), out=logs)
             rates *= pooled.sum(axis=0) / (exposures @ rates + np.float32(TINY))
+            if batches is not None:
+                _restore_batch_levels(counts, exposures, rates, batches)
             if prior is not None:
                 stages.add_local_detail(counts, exposures, rates, walk, returns)
             return rates
@@ -173,6 +178,17 @@ class Denoiser:
         return self._with(
             exposures=robust, overdispersion=max(excess / scale, 0), axes=axes, keep=keep[keep > 0], loudness=loudness
         )
+
+
+def _restore_batch_levels(counts: np.ndarray, exposures: np.ndarray, rates: np.ndarray, batches: np.ndarray) -> None:
+    """Scale the rates, in place, to each batch's own level of each feature.
+
+    The corrected graph joins cells across batches. Without this, a gene that only treated cells express would be
+    smoothed into the controls.
+    """
+    members = indicator(batches, int(batches.max()) + 1)
+    seen, due = members @ counts, members @ (rates * exposures[:, None])
+    rates *= ((seen + _BATCH_PRIOR_COUNTS) / (due + _BATCH_PRIOR_COUNTS)).astype(np.float32)[batches]
 
 
 def _counts_per_molecule(counts: sparse.csc_array, exposures: np.ndarray) -> float:

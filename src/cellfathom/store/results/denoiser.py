@@ -15,7 +15,10 @@ from ...core.denoise.denoiser import Denoiser, Fitted, Geometry
 from ...core.denoise.trend import Prior
 from ...core.graph.walk import Walk
 from ...core.linalg import indicator
+from .. import batches
 from ..containers import Data, Modality
+from ..defaults import Defaults
+from ..features import unmeasured
 from ..resolver import Result, find, required
 from ..slots import graph
 from ..sources import Source, as_table
@@ -38,6 +41,14 @@ def counts_of(mod: Modality, values: Values, features: np.ndarray) -> sparse.csc
         (columns.data, mod.rows.astype(columns.indices.dtype)[columns.indices], columns.indptr),
         (mod.n_cells, len(features)),
     )
+
+
+def denoised_rates(data: Data, denoiser: Denoiser, mod: Modality, values: Values, features: np.ndarray) -> np.ndarray:
+    """Some distinct features' estimates in every cell of the whole object. NaN where a batch lacks an antibody."""
+    rates = denoiser.rates(counts_of(mod, values, features))
+    cells, places = np.nonzero(unmeasured(Defaults(data), mod, values, features))
+    rates[mod.rows[cells], places] = np.nan
+    return rates
 
 
 def pack(fitted: Fitted) -> tuple[np.ndarray, dict[str, Any]]:
@@ -81,7 +92,8 @@ def read_denoiser(data: Data, mod: Modality) -> tuple[Denoiser, Values]:
     cells = np.asarray(data.obsm[f"{KEY}_{mod.name}_cells"])
     walk = joint_walk(graph(data, own.params["neighbors_key"])[0])
     basis = np.asarray(data.obsm[f"{own['geometry']}_basis"])
-    geometry = Geometry(walk, basis, indicator(patches, patches.max() + 1))
+    cell_batches = batches.inherited(data, own.params.get("batch_key"))
+    geometry = Geometry(walk, basis, indicator(patches, patches.max() + 1), cell_batches)
     prior = Prior(**own["prior"]) if "prior" in own else None
     return Denoiser(
         geometry,
