@@ -130,7 +130,7 @@ def test_markup_stays_text_and_formulas_stay_text(opened, analysed, page, tmp_pa
     best = cf.get.contrast(analysed, "0", mod="rna", n_features=4)["feature"]
     analysed["rna"].var_names = analysed["rna"].var.rename(index=dict(zip(best, texts, strict=True))).index
     analysed.obs["</script>"] = pd.Categorical.from_codes(analysed.obs[CLUSTER].cat.codes % 4, texts)
-    viewer = opened(analysed, title="</title><img src=x onerror=alert(1)>")
+    viewer = opened(analysed, obs="</script>", title="</title><img src=x onerror=alert(1)>")
     expect(page).to_have_title("</title><img src=x onerror=alert(1)>")
     viewer.groups.first.click()
     assert [row[0] for row in viewer.markers("Cluster 0")[:4]] == texts
@@ -156,7 +156,7 @@ def test_colours_and_tooltips_are_those_of_the_cell(opened, analysed, page, tmp_
     analysed.uns[f"{CLUSTER}_colors"] = ["tab:red"] * analysed.obs[CLUSTER].nunique()
     cf.tl.denoise(analysed, mod="rna")
     analysed.obs["score"] = np.arange(1_500.0) % 9
-    viewer = opened(analysed)
+    viewer = opened(analysed, obs="score")
     viewer.root.get_by_label("Embedding").select_option(label="one")
     canvas = viewer.root.locator("canvas")
     expect(canvas).to_have_attribute("data-marks", "1500")

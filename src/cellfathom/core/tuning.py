@@ -45,6 +45,8 @@ NEW_SHARE = 0.4
 """A region's axis is added if the axes so far leave this share of it unexplained."""
 LOCAL_AXIS_GAIN = 1.8
 """A local axis is stretched by this factor, because its signal lies in few of the cells over which it is scaled."""
+SLIGHT_CORRECTION = 0.04
+"""A correction that removed less of the variance is not repeated: more would only even out the batches' types."""
 
 # The local model.
 

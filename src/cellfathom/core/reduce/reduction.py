@@ -115,9 +115,11 @@ def reduce(
         known = fitted.keep(np.flatnonzero(axes.variances > 1.1 * axes.edge))
         local = regional_axes(blocks, axes, known, scores[sample], rng)
     local_scores = _score_all(matrix, read, local, in_sample)
+    was_slight = row_norms(scores - raw).sum() < tuning.SLIGHT_CORRECTION * row_norms(raw).sum()
+    n_settled = raw.shape[1] if was_slight else 0
     scores = np.hstack([scores, local_scores])
-    if correct is not None and scores.any():  # for the local axes, and what the first pass left
-        scores = _corrected(scores, correct, relative)
+    if correct is not None and scores[:, n_settled:].any():  # for the local axes, and what the first pass left
+        scores[:, n_settled:] = _corrected(scores, correct, relative)[:, n_settled:]
     return Reduction(
         scores=scores,
         uncorrected=np.hstack([raw, local_scores]) if correct else None,
