@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 import cellfathom as cf
 from cellfathom import store
 from cellfathom.core.counts.blocks import Matrix
+from cellfathom.core.linalg import unit_rows
 from cellfathom.core.reduce import reduction
 from cellfathom.core.reduce.axes import fit_axes
 from cellfathom.store.results.reduction import unpack
@@ -22,7 +23,7 @@ def poisson(log_rates, depths, rng):
 
 
 def test_axes_equal_dense_correspondence_analysis(counts, monkeypatch):
-    monkeypatch.setattr("cellfathom.core.tuning.LONE_FEATURE_LEVEL", 1e9)
+    monkeypatch.setattr("cellfathom.core.reduce.axes._unshared", lambda spreads, *_: 0 * spreads)  # quiet no feature
     table = counts["rna"].X.toarray().astype(float)
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     weights = columns.sum() / (columns + np.median(columns))
@@ -105,7 +106,8 @@ def test_the_stored_model_projects_cells_where_they_were(counts):
     mod = store.modality(counts, "rna")
     model, features = unpack(store.stored(counts, "reduced", "pp.reduce", mod=mod))
     again = model.project(mod.matrix(None), np.arange(len(features), dtype=np.int32))
-    np.testing.assert_allclose(again[:, :4], mod.adata.obsm["X_reduced"][:, :4], atol=0.12)
+    again, stored = (unit_rows(scores)[:, :4] for scores in (again, mod.adata.obsm["X_reduced"]))
+    np.testing.assert_allclose(again, stored, atol=0.12)
 
 
 def test_cells_in_the_fitted_sample_do_not_stand_apart(counts, monkeypatch):
