@@ -72,7 +72,7 @@ def test_the_libraries_threads_are_bounded_and_restored():
 
     before = numba.get_num_threads(), threadpool_info()
     with cf.settings.override(n_threads=1), parallel.library_threads():
-        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+        assert max(pool["num_threads"] for pool in threadpool_info()) == 1  # a library may report 0
         assert numba.get_num_threads() == 1
     assert (numba.get_num_threads(), threadpool_info()) == before
 

@@ -27,6 +27,7 @@ def _simulated():
     data = cf.datasets.simulate(300, n_genes=120, n_peaks=240, damaged=0, rng=2)
     data["rna"].var["interval"] = [f"chr1:{2000 * i}-{2000 * i + 100}" for i in range(120)]
     data.obs["donor"] = pd.Categorical(np.arange(300) % 6)
+    data.obs["half"] = np.arange(300) < 150
     return data
 
 
@@ -165,11 +166,6 @@ def group(data):
     return str(data.obs["lineage"].mode()[0])
 
 
-def with_halves(data):
-    data.obs["half"] = np.arange(data.n_obs) < data.n_obs / 2
-    return data
-
-
 CALLS = {
     "pp.qc": cf.pp.qc,
     "tl.spectral_entropy": cf.tl.spectral_entropy,
@@ -189,7 +185,7 @@ CALLS = {
     "get.parents": cf.get.parents,
     "tl.contrast": lambda d: cf.tl.contrast(d, "lineage"),
     "get.contrast": lambda d: cf.get.contrast(d)[["t", "log10_p", "log10_q", "auc"]],
-    "tl.abundance": lambda d: cf.tl.abundance(with_halves(d), "lineage", condition_key="half", sample_key="donor"),
+    "tl.abundance": lambda d: cf.tl.abundance(d, "lineage", condition_key="half", sample_key="donor"),
     "get.abundance": lambda d: cf.get.abundance(d)[["log2_fold_change", "log10_p", "log10_q"]],
     "get.pseudobulk": lambda d: (
         cf.get.pseudobulk(d, "lineage", sample_key="donor", mod=store.modalities(d)[0].name) and None

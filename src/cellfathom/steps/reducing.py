@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,9 @@ from ..core.linalg import members_of
 from ..core.reduce.batches import harmonise
 from ..core.reduce.reduction import Reduction, reduce
 from ..core.reduce.sharing import batch_sets
+
+_ENTRIES_TO_REORDER = 40_000_000
+"""A modality up to this size is fitted in the whole object's order of cells, so that its own order changes nothing."""
 
 
 @dataclass
@@ -63,6 +66,12 @@ def reduce_values(
 
     Antibodies that a batch lacks take no part. Every modality gets the same seed, so that their order does not matter.
     """
+    is_shuffled = rows is not None and (np.diff(rows) < 0).any()
+    if rows is not None and is_shuffled and values.found.n_detected.sum() <= _ENTRIES_TO_REORDER:
+        order = np.argsort(rows)
+        reduction = reduce_values(values.reordered(order), batches, n_axes, seed, rows[order])
+        return None if reduction is None else _in_order(reduction, np.argsort(order))
+
     correct, usable = None, None
     if batches is not None and rows is not None:
         correct = partial(batches.correct, rows=rows, seed=seed)
@@ -71,3 +80,8 @@ def reduce_values(
             return None
     reduction = reduce(values, np.random.default_rng(seed), n_axes=n_axes, correct=correct, usable=usable)
     return reduction if reduction.scores.any() else None
+
+
+def _in_order(reduction: Reduction, order: np.ndarray) -> Reduction:
+    uncorrected = None if reduction.uncorrected is None else reduction.uncorrected[order]
+    return replace(reduction, scores=reduction.scores[order], uncorrected=uncorrected)

@@ -76,6 +76,12 @@ class Values:
         found = Survey(self.found.scale, self.found.totals[rows], self.found.n_detected[rows])
         return replace(self, matrix=self.matrix.subset(rows), found=found, factors=self.factors[rows])
 
+    def reordered(self, order: np.ndarray) -> Values:
+        """All rows in another order, in memory."""
+        found = Survey(self.found.scale, self.found.totals[order], self.found.n_detected[order])
+        matrix = Matrix(self.matrix.take().to_csr(self.matrix.shape[1])[order])
+        return replace(self, matrix=matrix, found=found, factors=self.factors[order])
+
     def sum(self, function: Callable[..., R], *per_cell: np.ndarray | Rows, result_size: int = 0) -> R:
         """As `Matrix.sum`, over blocks of logged values."""
         normaliser = self.normaliser
