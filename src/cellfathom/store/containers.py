@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -110,7 +110,7 @@ class Modality:
 def modalities(data: Data) -> list[Modality]:
     """Every modality, checked. A plain AnnData is one."""
     if isinstance(data, AnnData):
-        _load_annotations(data)
+        load_annotations(data)
         kind = _checked_kind("", data)
         return [Modality(_NAME_OF_KIND[kind], data, np.arange(data.n_obs), data.n_obs, kind)]
     if not isinstance(data, MuData):
@@ -149,15 +149,21 @@ def per_modality(value: PerModality[T], mods: Sequence[Modality], argument: str)
     return {name: value.get(name) for name in names}
 
 
-def _load_annotations(adata: AnnData) -> None:
+def load_annotations(adata: Data) -> None:
     """Anndata's own `read_lazy` leaves even tables and graphs on disk. Only counts are streamed, so load the rest."""
     if not hasattr(adata.obs, "to_memory"):
         return
     adata.obs, adata.var = (t.to_memory() if hasattr(t, "to_memory") else t for t in (adata.obs, adata.var))
-    for slot in (adata.obsm, adata.obsp, adata.varm):
-        for key, value in dict(slot).items():
-            if load := getattr(value, "to_memory", None) or getattr(value, "compute", None):
-                slot[key] = load()
+    for slot in (adata.obsm, adata.obsp, adata.varm, adata.uns):
+        _load_entries(slot)
+
+
+def _load_entries(slot: MutableMapping[str, Any]) -> None:
+    for key, value in dict(slot).items():
+        if load := getattr(value, "to_memory", None) or getattr(value, "compute", None):
+            slot[key] = load()
+        elif isinstance(value, dict):
+            _load_entries(value)
 
 
 def _memory_of(source: Any) -> dict[Any, Any]:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..core.counts.values import Values
 from . import fingerprints
-from .containers import Data, Modality, modalities
+from .containers import Data, Modality, load_annotations, modalities
 from .migrations import upgraded
 from .slots import entries_by, maker
 from .sources import Role, Slot, Source, cell_hashes, from_table, groups_of
@@ -43,6 +43,7 @@ class Result(Mapping[str, Any]):
     def __init__(self, data: Data, key: str, entry: Mapping[str, Any], mod: Modality | None = None) -> None:
         self.data, self.key, self.mod = data, key, mod
         self.holder = data if mod is None else mod.adata
+        load_annotations(self.holder)
         self.entry = upgraded(data, mod, key, entry)
         self.made_by: str = self.entry["made_by"]
         self.params: Mapping[str, Any] = self.entry["params"]
