@@ -27,7 +27,7 @@ def as_anndata(points):
 
 @given(st.integers(2, 60), st.integers(0, 4), st.integers(0, 99))
 def test_walk_equals_matrix_power(n, t, seed):
-    kernel = sparse.random_array((n, n), density=0.2, rng=seed, format="csr")
+    kernel = sparse.random_array((n, n), density=0.2, random_state=seed, format="csr")
     dense = kernel.toarray() + np.diag(kernel.sum(axis=1) == 0)
     power, values = np.linalg.matrix_power(dense / dense.sum(axis=1, keepdims=True), t), blobs(n, 3)
     np.testing.assert_allclose(Walk.on(kernel).apply(values, t), power @ values, atol=1e-4)

@@ -43,7 +43,7 @@ def test_pinned_points_stay():
 @settings(max_examples=15)
 def test_any_graph_gives_a_finite_map_without_coincident_points(n, density, n_dims, scale, seed):
     rng = np.random.default_rng(seed)
-    upper = sparse.triu(sparse.random_array((n, n), density=density, rng=seed, dtype=np.float32), k=1)
+    upper = sparse.triu(sparse.random_array((n, n), density=density, random_state=seed, dtype=np.float32), k=1)
     levels = landmarks.build(sparse.csr_array(upper + upper.T), [0.2, 0.2], 0, rng)
     cells = frame.lay_out(levels, scale * rng.normal(size=(n, 4)).astype(np.float32), n_dims, rng)[0]
     assert cells.dtype == np.float32
@@ -53,7 +53,7 @@ def test_any_graph_gives_a_finite_map_without_coincident_points(n, density, n_di
 
 @given(st.integers(5, 200), st.floats(0.005, 0.2), st.floats(0.05, 0.9), st.floats(0, 1), st.integers(0, 99))
 def test_any_graph_gives_a_hierarchy_that_reaches_every_component(n, density, fraction, beta, seed):
-    upper = sparse.triu(sparse.random_array((n, n), density=density, rng=seed, dtype=np.float32), k=1)
+    upper = sparse.triu(sparse.random_array((n, n), density=density, random_state=seed, dtype=np.float32), k=1)
     graph = sparse.csr_array(upper + upper.T)
     levels = landmarks.build(graph, [fraction] * 2, beta, np.random.default_rng(seed))
     component = sparse.csgraph.connected_components(graph)[1]

@@ -41,7 +41,7 @@ def test_communities_from_pieces_are_as_good_as_igraphs(mapped, monkeypatch, res
 
 
 def test_a_renumbered_walk_equals_dense_powers(mapped):
-    graph = sparse.random_array((80, 80), density=0.1, rng=0, format="csr") + sparse.eye_array(80)
+    graph = sparse.random_array((80, 80), density=0.1, random_state=0, format="csr") + sparse.eye_array(80)
     values, steps = np.random.default_rng(0).normal(size=(80, 3)), graph.toarray() / graph.sum(axis=1)[:, None]
     np.testing.assert_allclose(Walk.on(graph).apply(values, 3), steps @ steps @ steps @ values, atol=1e-5)
 
